@@ -1,6 +1,8 @@
 """Gradient-boosted trees, kept as XGBoost's own UBJ bytes."""
 
 import json
+import re
+import sys
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -9,10 +11,61 @@ import numpy as np
 
 from kernelcast.analytic.arrays import Array
 
+# Importing XGBoost takes over a second, and each call into it a third of a millisecond. Up to this
+# many rows, before that import and after it, NumPy walks the trees sooner, to the same bits.
+_ROWS_BEFORE_IMPORT, _ROWS_AFTER_IMPORT = 4096, 8
+# The element types of UBJSON's packed arrays.
+_TYPES = {b"l": ">i4", b"d": ">f4"}
+
+
+@dataclass(frozen=True)
+class _Nodes:
+    """The nodes of all trees in one table. A leaf is its own child."""
+
+    roots: Array
+    # The right child, and then the left one.
+    children: Array
+    columns: Array
+    # A split's threshold, or a leaf's value.
+    values: Array
+
+    def __call__(self, inputs: Array) -> Array:
+        """The inputs must be finite, as an Encoding makes them."""
+        cells = inputs.astype(np.float32).ravel()
+        starts = np.arange(len(inputs))[:, None] * inputs.shape[1]
+        at = np.tile(self.roots, (len(inputs), 1))
+        while True:
+            goes_left = cells[starts + self.columns[at]] < self.values[at]
+            before, at = at, self.children[2 * at + goes_left]
+            if np.array_equal(before, at):
+                return np.asarray(self.values[at].cumsum(axis=1)[:, -1])  # in XGBoost's order
+
 
 @dataclass(frozen=True)
 class Trees:
     ubj: Array
+
+    @cached_property
+    def _nodes(self) -> _Nodes:
+        raw = self.ubj.tobytes()
+
+        def by_tree(key: bytes) -> list[Array]:
+            return [
+                np.frombuffer(raw, _TYPES[head[1]], int.from_bytes(head[2]), head.end())
+                for head in re.finditer(key + rb"\[\$(.)#L(.{8})", raw, re.DOTALL)
+            ]
+
+        left, right = by_tree(b"left_children"), by_tree(b"right_children")
+        sizes = np.array([len(tree) for tree in left])
+        roots = sizes.cumsum() - sizes
+        local = np.column_stack([np.concatenate(right), np.concatenate(left)])
+        children = np.where(
+            local < 0, np.arange(len(local))[:, None], local + roots.repeat(sizes)[:, None]
+        )
+        # A pruned node keeps a mark in place of its column, and is never reached.
+        columns = np.concatenate(by_tree(b"split_indices")).astype(np.intp) * (local[:, 0] >= 0)
+        values = np.concatenate(by_tree(b"split_conditions")).astype(np.float32)
+        return _Nodes(roots, children.ravel(), columns, values)
 
     @cached_property
     def _booster(self) -> Any:
@@ -21,9 +74,9 @@ class Trees:
         return xgboost.Booster({"nthread": 1}, model_file=bytearray(self.ubj.tobytes()))
 
     def __call__(self, inputs: Array) -> Array:
-        if not len(inputs):
-            return np.zeros(0)
-        return np.asarray(self._booster.inplace_predict(_padded(inputs)), dtype=float)
+        few = _ROWS_AFTER_IMPORT if "xgboost" in sys.modules else _ROWS_BEFORE_IMPORT
+        walk = self._nodes if len(inputs) <= few else self._booster.inplace_predict
+        return np.asarray(walk(_padded(inputs)), dtype=float)
 
     def compact(self) -> "Trees":
         """The same predictions without the statistics of training, which do not compress."""
