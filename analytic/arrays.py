@@ -1,4 +1,4 @@
-"""Array types, and the grouping of equal rows that keeps whole tuning spaces cheap."""
+"""The few operations on columns that all models share."""
 
 from collections.abc import Sequence
 from typing import Any, TypeAlias
@@ -29,3 +29,23 @@ def distinct_rows(columns: Sequence[Array], rows: int) -> tuple[Array, Array]:
 def ceil_div(numerator: Any, denominator: Any) -> Any:
     """Divide and round up."""
     return -(-numerator // denominator)
+
+
+def clamp(values: Any, low: Any, high: Any) -> Array:
+    """np.clip without its checks, which cost more than the work on short arrays."""
+    clamped: Array = np.minimum(np.maximum(values, low), high)
+    return clamped
+
+
+def quotient(part: Any, whole: Array, otherwise: float = 0.0) -> Array:
+    """part / whole, and `otherwise` where nothing was counted."""
+    counted = whole > 0
+    if np.count_nonzero(counted) == counted.size:
+        return np.asarray(part / whole)
+    return np.where(counted, part / np.where(counted, whole, 1), otherwise)
+
+
+def reject(reasons: Array, where: Any, reason: str) -> None:
+    """Give rows a reason why they cannot run. The first reason stands."""
+    if np.count_nonzero(where):
+        reasons[where & (reasons == "")] = reason

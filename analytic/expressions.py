@@ -22,7 +22,7 @@ def _exact(function: Callable[[Any, Any], Any], estimate: Callable[[Any, Any], A
 
     def apply(left: Any, right: Any) -> Any:
         size = np.abs(estimate(np.asarray(left, float), np.asarray(right, float)))
-        if np.any(size >= 2.0**63):
+        if np.count_nonzero(size >= 2.0**63):
             raise OverflowError("the result is too large")
         return function(left, right)
 
@@ -47,7 +47,7 @@ def _division(function: Callable[[Any, Any], Any]) -> Any:
     """Wrap a division so that a zero divisor gives NaN in its own rows only."""
     return lambda left, right: (
         function(left, right)
-        if np.all(right != 0)
+        if np.count_nonzero(right) == right.size
         else np.where(right != 0, function(left, np.where(right != 0, right, 1)), np.nan)
     )
 
@@ -237,7 +237,7 @@ def _evaluate(node: ast.expr, values: Mapping[str, Any]) -> Any:
             return [_evaluate(item, values) for item in items]
         case ast.Call(ast.Name(id=name), arguments, []) if name in _FUNCTIONS:
             result = _FUNCTIONS[name](*[number(argument) for argument in arguments])
-            whole = np.all((result == np.trunc(result)) & (np.abs(result) < 2.0**63))
+            whole = ((result == np.trunc(result)) & (np.abs(result) < 2.0**63)).all()
             return result.astype(np.int64) if whole else result
     raise KernelcastError(
         f"{ast.unparse(node)!r} is not allowed. Use arithmetic, comparisons and "

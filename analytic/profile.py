@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ import numpy as np
 from kernelcast.analytic.arrays import Array, ceil_div
 from kernelcast.analytic.ir.tree import Line
 
+SECTOR_BYTES, LINE_BYTES = 32, 128
 # Arithmetic classes are counted as thread instructions under these names, and as warp
 # instructions under warp_<name>.
 ARITHMETIC = ("fp32", "fp64", "fp16", "int", "sfu", "convert", "shuffle", "tensor")
@@ -96,18 +98,18 @@ class Profile:
     def __len__(self) -> int:
         return len(self.block)
 
-    @property
+    @cached_property
     def threads(self) -> Array:
         """Threads in a block."""
         threads: Array = self.block.prod(axis=1)
         return threads
 
-    @property
+    @cached_property
     def blocks(self) -> Array:
         blocks: Array = self.grid.prod(axis=1, dtype=float)
         return blocks
 
-    @property
+    @cached_property
     def warps(self) -> Array:
         """Warps in a block."""
         warps: Array = ceil_div(self.threads, self.warp_size)
@@ -121,7 +123,7 @@ class Profile:
                 extra += self.by_stage[stage, f"{total}_on_all_warps"] - amount
         return extra * (self.counts["barriers"] > 0)
 
-    @property
+    @cached_property
     def shared_bytes(self) -> Array:
         total: Array = self.static_shared_bytes + self.dynamic_shared_bytes
         return total

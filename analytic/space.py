@@ -89,7 +89,8 @@ def space_pieces(kernel: Kernel, size: int) -> Iterator[dict[str, Array]]:
 
 
 def holds(restriction: str, values: Mapping[str, Any]) -> Array:
-    met: Array = np.nan_to_num(evaluate(restriction, values)) != 0
+    result = np.asarray(evaluate(restriction, values))
+    met: Array = (result != 0) & (result == result)  # NaN is from a division by zero
     return met
 
 

@@ -1,6 +1,7 @@
 """The little about a device that changes what a kernel compiles to and how it is counted."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 
 @dataclass(frozen=True)
@@ -16,7 +17,7 @@ class Target:
     registers_per_sm: int = 65536
     max_warps_per_sm: int = 64
 
-    @property
+    @cached_property
     def capability(self) -> int:
         """NVIDIA's compute capability times ten, or 0 for other vendors."""
         digits = self.name.removeprefix("sm_").rstrip("af")

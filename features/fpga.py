@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 from pydantic import BaseModel
 
-from kernelcast.analytic.arrays import Array
+from kernelcast.analytic.arrays import Array, reject
 from kernelcast.analytic.devices import FpgaDevice, builtin_boards
-from kernelcast.analytic.fpga.designs import designs, reject
+from kernelcast.analytic.fpga.designs import designs
 from kernelcast.analytic.fpga.nest import Nest
 from kernelcast.analytic.kernel import Kernel
 from kernelcast.features.hooks import FEATURE, Device

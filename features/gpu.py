@@ -1,19 +1,20 @@
 """The feature table that all GPU families share."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from pydantic import BaseModel
 
-from kernelcast.analytic.arrays import Array
+from kernelcast.analytic.arrays import Array, quotient
 from kernelcast.analytic.counting.launch import profile as count
-from kernelcast.analytic.counting.transactions import SECTOR_BYTES
 from kernelcast.analytic.devices import GpuDevice
 from kernelcast.analytic.gpu.caches import Traffic, traffic
 from kernelcast.analytic.gpu.limits import Residency, residency, target_of
 from kernelcast.analytic.gpu.throughput import Timing, timing
+from kernelcast.analytic.gpu.totals import total, useful_bytes
 from kernelcast.analytic.kernel import Kernel
-from kernelcast.analytic.profile import Profile
+from kernelcast.analytic.profile import SECTOR_BYTES, Profile
 from kernelcast.features.explanation import Explanation
 from kernelcast.features.hooks import FEATURE, Request
 
@@ -27,6 +28,20 @@ class Analysis:
     residency: Residency
     traffic: Traffic
     timing: Timing
+
+    @cached_property
+    def symptoms(self) -> dict[str, Array]:
+        """The shares of sectors, wavefronts and lanes that are wasted."""
+        counts = self.profile.counts
+        moved = (counts["global_load_sectors"] + counts["global_store_sectors"]) * SECTOR_BYTES
+        wavefronts = total(self.profile, "shared", "wavefronts")
+        arithmetic = ("fp32", "fp64", "fp16", "int")
+        slots = np.asarray(sum(counts[f"warp_{n}"] for n in arithmetic) * self.profile.warp_size)
+        return {
+            "sector_waste": np.maximum(quotient(moved - useful_bytes(self.profile), moved), 0),
+            "conflict_share": quotient(counts["shared_conflict_wavefronts"], wavefronts),
+            "idle_lanes": quotient(slots - sum(counts[name] for name in arithmetic), slots),
+        }
 
 
 def analyse(profile: Profile, device: GpuDevice) -> Analysis:
@@ -79,7 +94,7 @@ class GpuExtractor:
             "reason": resident.reason,
             "assumptions": profile.assumptions,
             **{f"cycles.{name}": cycles for name, cycles in components.items()},
-            **{f"flag.{name}": raised for name, raised in flags(analysis).items()},
+            **{f"flag.{name}": raised for name, raised in _flags(analysis).items()},
             **{f"count.{name}": amount for name, amount in profile.counts.items()},
             "count.l2_read_sectors": flow.l2_read,
             "count.l2_write_sectors": flow.l2_write,
@@ -99,29 +114,9 @@ class GpuExtractor:
         }
 
 
-def _ratio(part: Array | float, whole: Array) -> Array:
-    ratio: Array = part / np.maximum(whole, 1e-9)
-    return ratio
-
-
-def _symptoms(analysis: Analysis) -> dict[str, Array]:
-    profile, counts = analysis.profile, analysis.profile.counts
-    moved = (counts["global_load_sectors"] + counts["global_store_sectors"]) * SECTOR_BYTES
-    wavefronts = sum(counts[f"shared_{kind}_wavefronts"] for kind in ("load", "store", "atomic"))
-    arithmetic = ("fp32", "fp64", "fp16", "int")
-    slots = sum(counts[f"warp_{name}"] for name in arithmetic) * profile.warp_size
-    return {
-        "sector_waste": np.maximum(
-            _ratio(moved - counts["global_load_bytes"] - counts["global_store_bytes"], moved), 0
-        ),
-        "conflict_share": _ratio(counts["shared_conflict_wavefronts"], np.asarray(wavefronts)),
-        "idle_lanes": _ratio(slots - sum(counts[name] for name in arithmetic), np.asarray(slots)),
-    }
-
-
-def flags(analysis: Analysis) -> dict[str, Array]:
+def _flags(analysis: Analysis) -> dict[str, Array]:
     """Known troubles, whether or not they decide the time."""
-    profile, symptoms = analysis.profile, _symptoms(analysis)
+    profile, symptoms = analysis.profile, analysis.symptoms
     share = {
         name: cycles / analysis.timing.cycles for name, cycles in analysis.timing.components.items()
     }
@@ -140,17 +135,17 @@ def flags(analysis: Analysis) -> dict[str, Array]:
 
 def _features(analysis: Analysis) -> dict[str, Array]:
     profile, resident, flow = analysis.profile, analysis.residency, analysis.traffic
-    counts, device, total = profile.counts, analysis.device, analysis.timing.cycles
+    counts, device, whole = profile.counts, analysis.device, analysis.timing.cycles
     warps = profile.blocks * profile.warps
 
     def per_request(prefix: str, unit: str) -> Array:
         return np.log2(
-            np.maximum(_ratio(counts[f"{prefix}_{unit}"], counts[f"{prefix}_requests"]), 1)
+            np.maximum(quotient(counts[f"{prefix}_{unit}"], counts[f"{prefix}_requests"]), 1)
         )
 
     return {
-        **{f"share_{name}": cycles / total for name, cycles in analysis.timing.components.items()},
-        **_symptoms(analysis),
+        **{f"share_{name}": cycles / whole for name, cycles in analysis.timing.components.items()},
+        **analysis.symptoms,
         "occupancy": resident.warps / device.max_warps_per_sm,
         "log_blocks_per_sm": np.log2(resident.blocks),
         "log_warps_per_block": np.log2(profile.warps),
@@ -168,16 +163,18 @@ def _features(analysis: Analysis) -> dict[str, Array]:
         "store_lines": per_request("global_store", "lines"),
         "shared_wavefronts": per_request("shared_load", "wavefronts"),
         "loads_in_flight": np.log2(
-            np.maximum(_ratio(counts["global_load_requests"], counts["global_load_waits"]), 1)
+            np.maximum(quotient(counts["global_load_requests"], counts["global_load_waits"]), 1)
         ),
         "shared_loads_per_flop": np.log2(
             1 / 64
-            + _ratio(counts["shared_load_requests"], counts["warp_fp32"] + counts["warp_fp64"] + 1)
+            + quotient(
+                counts["shared_load_requests"], counts["warp_fp32"] + counts["warp_fp64"] + 1
+            )
         ),
-        "branch_share": _ratio(counts["branches"], counts["instructions"]),
-        "read_only_share": _ratio(counts["read_only_requests"], counts["global_load_requests"]),
-        "l1_miss": _ratio(flow.l2_read, flow.l1_read),
-        "l2_miss": _ratio(flow.dram_read, flow.l2_read),
+        "branch_share": quotient(counts["branches"], counts["instructions"]),
+        "read_only_share": quotient(counts["read_only_requests"], counts["global_load_requests"]),
+        "l1_miss": quotient(flow.l2_read, flow.l1_read),
+        "l2_miss": quotient(flow.dram_read, flow.l2_read),
         "log_block_footprint": np.log2(
             1 / 64
             + profile.read_window_sectors[:, 0]

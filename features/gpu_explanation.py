@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from kernelcast.analytic.counting.transactions import SECTOR_BYTES
 from kernelcast.analytic.expressions import names_in
 from kernelcast.analytic.gpu.occupancy import occupancy
+from kernelcast.analytic.profile import SECTOR_BYTES
 from kernelcast.features.advice import LEAST_SPEEDUP, advise
 from kernelcast.features.explanation import Advice, Explanation, OccupancyCurve, Roofline, ShapeMap
 from kernelcast.features.gpu import Analysis, GpuExtractor, analyse

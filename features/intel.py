@@ -5,11 +5,10 @@ from dataclasses import asdict, fields
 
 import numpy as np
 
-from kernelcast.analytic.arrays import Array
+from kernelcast.analytic.arrays import Array, reject
 from kernelcast.analytic.counting.table import BLOCK
 from kernelcast.analytic.devices import FpgaDevice
 from kernelcast.analytic.fpga import intel_area, wang
-from kernelcast.analytic.fpga.designs import reject
 from kernelcast.analytic.fpga.intel import Timing, timing
 from kernelcast.analytic.fpga.intel_job import LIMITS, components, limits
 from kernelcast.analytic.fpga.intel_plan import LINE_BYTES, Compiler, Hardware, is_off_chip

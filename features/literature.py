@@ -5,9 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from kernelcast.analytic.arrays import Array
+from kernelcast.analytic.arrays import Array, quotient
 from kernelcast.analytic.gpu import hong_kim, jang, kothapalli, torres, zhang_owens
-from kernelcast.analytic.gpu.totals import quotient
 from kernelcast.features.gpu import Analysis
 from kernelcast.features.hooks import FEATURE
 

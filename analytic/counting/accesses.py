@@ -83,12 +83,13 @@ def _merge(
         elif first.kind == "load" and compilation.is_pinned(first, region):
             break
         elif region.counter in first.address.leaves:
-            copies = np.where(straight, compilation.factor[region], 1)
-            batch = batch * np.where(straight, np.maximum(compilation.in_flight[region], 1), 1)
+            batch = batch * np.maximum(compilation.in_flight[region] * straight, 1)
             if not any(
                 region.counter in part.leaves for part in strides if part is not region.counter
             ):
-                side_by_side[region.counter] = np.where(mergeable, copies, 1).astype(np.int64)
+                side_by_side[region.counter] = np.where(
+                    straight & mergeable, compilation.factor[region], 1
+                ).astype(np.int64)
             straight = straight & compilation.full[region]
     alignment = np.full(table.rows, first.width)
     if first.buffer.space in vector_spaces and not first.volatile and first.kind != "atomic":
@@ -104,10 +105,7 @@ def _merge(
     ]
     rows, group = distinct_rows(columns, table.rows)
     merged = np.array(
-        [
-            _merged(row, len(members), first.width)
-            for row in np.stack(columns, axis=1)[rows].tolist()
-        ],
+        [_merged(row, len(members), first.width) for row in np.array(columns).T[rows].tolist()],
         dtype=float,
     )[group]
     share = compilation.remaining(first.address.leaves, path, first)

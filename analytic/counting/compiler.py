@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from kernelcast.analytic.arrays import Array
+from kernelcast.analytic.arrays import Array, clamp
 from kernelcast.analytic.counting.execution import Execution
-from kernelcast.analytic.ir.terms import Term, varies
+from kernelcast.analytic.ir.terms import Term, is_fixed, varies
 from kernelcast.analytic.ir.tree import (
     FULL_UNROLL,
     Access,
@@ -52,6 +52,7 @@ class Compilation:
             for loop in self.loops.values()
         }
         self._remaining: dict[tuple[frozenset[Term], Path, Access | None], Array] = {}
+        self._computed: dict[tuple[frozenset[Term], bool, Path], Array] = {}
         self._fixed: dict[frozenset[Term], Any] = {}
         self.code_size = self._unroll(program.body, ())[0] + np.zeros(self.table.rows)
 
@@ -76,9 +77,7 @@ class Compilation:
 
     def _decide(self, loop: Loop, path: Path, size: Any, has_loop: Any) -> None:
         trips = np.maximum(self.execution.trips(path), 1)
-        pragma = np.full(self.table.rows, FULL_UNROLL)
-        if not varies(loop.unroll, "counter", "thread", "block"):
-            pragma = self.table[loop.unroll]
+        pragma = self.table.evaluate(loop.unroll) if is_fixed(loop.unroll) else FULL_UNROLL
         promotes = any(
             isinstance(node, Access)
             and node.buffer.space == "private"
@@ -89,27 +88,25 @@ class Compilation:
         unasked = _PROMOTING_UNROLL_SIZE if promotes else _FULL_UNROLL_SIZE
         allowance = np.where(pragma == FULL_UNROLL, _PRAGMA_UNROLL_SIZE[vendor], unasked)
         full = np.where(pragma > 0, trips <= pragma, trips * size <= allowance)
-        self.full[loop] = full = (full | (trips <= 1)) & self._has_known_length(loop)
+        is_known = self._has_known_length(loop)
+        self.full[loop] = full = (full | (trips <= 1)) & is_known
+        if np.count_nonzero(full) == len(full):
+            self.factor[loop] = self.in_flight[loop] = trips
+            return
         most = np.where((size <= _TINY_SIZE) & (self.execution.target.capability >= 70), 16, 4)
         automatic = np.where(
-            has_loop, 1, np.clip(2 ** np.floor(np.log2(_PARTIAL_UNROLL_SIZE / size)), 1, most)
+            has_loop, 1, clamp(2 ** np.floor(np.log2(_PARTIAL_UNROLL_SIZE / size)), 1, most)
         )
-        if self._has_known_length(loop) and (too_large := ~full & (pragma == FULL_UNROLL)).any():
+        if is_known and (too_large := ~full & (pragma == FULL_UNROLL)).any():
             factors = np.arange(1, 65)[:, None]
             fits = (factors * size <= allowance) & (np.rint(trips) % factors == 0)
             automatic = np.where(too_large, np.maximum((factors * fits).max(axis=0), 1), automatic)
-        self.factor[loop] = np.where(
-            full, trips, np.minimum(np.where(pragma > 0, pragma, automatic), trips)
-        )
-
-        self.in_flight[loop] = self.factor[loop]
-        if not self._has_known_length(loop):
+        factor = np.where(pragma > 0, pragma, automatic)
+        self.factor[loop] = self.in_flight[loop] = np.where(full, trips, np.minimum(factor, trips))
+        if not is_known:
             # The iterations left over run one at a time, as many as any lane has.
-            factor = np.where(pragma > 0, pragma, automatic)
-            most, least = (
-                np.rint(trips),
-                np.floor(self.execution.trips(path, by_thread=True) + 0.01),
-            )
+            most = np.rint(trips)
+            least = np.floor(self.execution.trips(path, by_thread=True) + 0.01)
             self.in_flight[loop] = most / (
                 most // factor + np.maximum(most % factor, least % factor)
             )
@@ -141,6 +138,13 @@ class Compilation:
             self._remaining[key] = self._hoist(*key)
         return self._remaining[key]
 
+    def computed(self, value: Term, path: Path) -> Array:
+        """The share of a value's executions that is neither hoisted nor folded."""
+        key = (value.leaves, value.unknown, path)
+        if key not in self._computed:
+            self._computed[key] = self.remaining(value.leaves, path) * ~self.is_constant(value)
+        return self._computed[key]
+
     def _hoist(self, leaves: frozenset[Term], path: Path, access: Access | None) -> Array:
         share = np.ones(self.table.rows)
         movable: Any = np.True_
@@ -153,10 +157,10 @@ class Compilation:
                 break
             elif region.counter in leaves:
                 movable = movable & self.full[region]
+                if not np.count_nonzero(movable):
+                    break
             else:
-                share = share / np.where(
-                    movable, np.maximum(self.execution.trips(path[:depth]), 1), 1
-                )
+                share = share / np.maximum(self.execution.trips(path[:depth]) * movable, 1)
         return share
 
     def is_pinned(self, access: Access, loop: Loop) -> bool:

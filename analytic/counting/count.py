@@ -1,11 +1,12 @@
 """Counts one Program for a table of configurations."""
 
 from collections import defaultdict
+from functools import reduce
 from typing import Any
 
 import numpy as np
 
-from kernelcast.analytic.arrays import Array, ceil_div
+from kernelcast.analytic.arrays import Array, ceil_div, clamp
 from kernelcast.analytic.counting.accesses import Group, by_runtime, group_accesses, varying_part
 from kernelcast.analytic.counting.bundles import bundles
 from kernelcast.analytic.counting.compiler import Compilation
@@ -61,7 +62,7 @@ class Counter:
         self.table = table
         self.target = target
         self.execution = Execution(table, target)
-        self.counts = {event: np.zeros(table.rows) for event in EVENTS}
+        self.counts = dict(zip(EVENTS, np.zeros((len(EVENTS), table.rows)), strict=True))
         self.by_line: dict[tuple[Line, str], Any] | None = defaultdict(float) if by_line else None
         self.all_warps = table.blocks * ceil_div(table.threads, target.warp_size)
         self.all_threads = table.blocks * table.threads
@@ -76,6 +77,7 @@ class Counter:
         self.pressure = pressure(self.compilation, self.groups)
         self.limit = register_limit(program, self.compilation, language)
         self.stages = Stages(self.compilation)
+        self._arithmetic: dict[tuple[tuple[int, Path], str, Line], Any] = defaultdict(float)
         # A warp's arithmetic by straight-line block and class, on the targets that need it.
         self._by_block: dict[tuple[Path, str], Any] = defaultdict(float)
 
@@ -89,15 +91,23 @@ class Counter:
     def issue(self, event: str, path: Path, times: Any, line: Line) -> Array:
         """Count an instruction that each warp issues `times` times at the end of the path."""
         amount: Array = self.execution.frequency(path).warps * self.all_warps * times
-        self.add(event, amount, line)
-        self.add("instructions", amount, line)
+        if np.count_nonzero(amount):
+            self.add(event, amount, line)
+            self.add("instructions", amount, line)
         return amount
 
-    def arithmetic(self, name: str, path: Path, times: Any, line: Line) -> None:
-        issued = self.issue(f"warp_{name}", path, times, line)
-        if self.target.is_vliw or self.target.by_half_warp:
-            self._by_block[path, name] += issued / self.all_warps
-        self.add(name, self.execution.frequency(path).threads * self.all_threads * times, line)
+    def arithmetic(self, name: str, times: Any, line: Line) -> None:
+        """A straight-line block's operations are added up first, and counted together."""
+        line = self.program.line if self.by_line is None else line
+        self._arithmetic[self.stages.place, name, line] += times
+
+    def _count_arithmetic(self) -> None:
+        for (place, name, line), times in self._arithmetic.items():
+            self.stages.place, path = place, place[1]
+            issued = self.issue(f"warp_{name}", path, times, line)
+            if self.target.is_vliw or self.target.by_half_warp:
+                self._by_block[path, name] += issued / self.all_warps
+            self.add(name, self.execution.frequency(path).threads * self.all_threads * times, line)
 
     def profile(self) -> Profile:
         table = self.table
@@ -119,6 +129,7 @@ class Counter:
                 )
             elif node.buffer.space == "private":
                 self._private(node, path)
+        self._count_arithmetic()
         if self.target.by_half_warp:
             self._fold_shared_operands()
         self.stages.move_to(None, ())
@@ -128,8 +139,8 @@ class Counter:
         self.counts["atomic_chain"] += reuse.atomic_chain
         return Profile(
             warp_size=self.target.warp_size,
-            block=np.stack([table[size] for size in BLOCK], axis=1),
-            grid=np.stack([table[size] for size in GRID], axis=1),
+            block=table.side_by_side(BLOCK),
+            grid=table.side_by_side(GRID),
             counts=self.counts,
             static_shared_bytes=table[sum((b.size_bytes for b in shared), ZERO)],
             dynamic_shared_bytes=table.columns["launch.shared_bytes"],
@@ -166,7 +177,7 @@ class Counter:
         if value.op == "poly" and not node.cost:
             self._polynomial(value, path, node.line)
             return
-        times = compilation.remaining(value.leaves, path) * ~compilation.is_constant(value)
+        times = compilation.computed(value, path)
         if (
             value.op == "negative"
             and path
@@ -174,11 +185,11 @@ class Counter:
             and node.line == path[-1].line
         ):
             times = times / compilation.factor[path[-1]]  # the loop's own test
-        for name, count in node.cost if times.any() else ():
+        for name, count in node.cost if np.count_nonzero(times) else ():
             if value.op in ("div", "mod") and count == 3:
                 divisor = self.table[value.args[1]]
                 count = np.where(divisor & (divisor - 1), count, 1)  # type: ignore[assignment]
-            self.arithmetic(name, path, times * count, node.line)
+            self.arithmetic(name, times * count, node.line)
 
     def _is_nonzero(self, value: Term) -> bool:
         return not varies(value, *AXIS_LEAVES) and bool(self.table[value].all())
@@ -189,14 +200,14 @@ class Counter:
         is_pointer = any(atom.op == "base" and atom.data.space == "global" for atom in value.args)
         if any(atom.op == "base" and atom.data.space == "private" for atom in value.args):
             return
-        deepest = np.zeros(self.table.rows)
+        deepest: Any = 0.0
         for product, stride in by_runtime(value).items():
             if product is ONE:
                 continue
-            times = compilation.remaining(product.leaves, path) * ~compilation.is_constant(product)
+            times = compilation.computed(product, path)
             if product.op == "counter":  # the copies of an unrolled body share one increment
                 times = times / compilation.factor[compilation.loops[product]]
-            deepest = np.maximum(deepest, times)
+            deepest = np.maximum(deepest, times) if is_pointer else deepest
             # Addresses that differ by an element size or a constant share their index.
             key = (
                 product * abs(next(iter(polynomial(stride).values())))
@@ -206,11 +217,11 @@ class Counter:
             earlier = self._products.get(key)
             if earlier is None or path[: len(earlier)] != earlier:
                 self._products[key] = path
-                self.arithmetic("int", path, times, line)
+                self.arithmetic("int", times, line)
         varying = varying_part(value)
         if is_pointer and self._products.get(varying) != path:
             self._products[varying] = path
-            self.arithmetic("int", path, deepest * (1 if self.target.capability >= 70 else 2), line)
+            self.arithmetic("int", deepest * (1 if self.target.capability >= 70 else 2), line)
 
     def _memory(self) -> dict[Group, Array]:
         """Count the accesses. Return the sectors that each global one asks for."""
@@ -227,7 +238,9 @@ class Counter:
                 first = group.first
                 self.stages.move_to(first, path)
                 found = [costs[m] for m in _representatives(group) if m in costs]
-                cost = np.mean(found, axis=0) if found else np.ones((3, self.table.rows))
+                cost = (
+                    reduce(np.add, found) / len(found) if found else np.ones((3, self.table.rows))
+                )
                 if first.buffer.space == "constant":
                     # A constant at a known address is an operand, and needs no instruction.
                     loads = group.instructions * ~self.compilation.is_constant(first.address)
@@ -253,7 +266,7 @@ class Counter:
                     waits[key] = (before[0] + requests, before[1] + group.batch, first.line)
         for (space, *_), (requests, batch, line) in waits.items():
             limit = _SHARED_BATCH if space == "shared" else _GLOBAL_BATCH
-            self.add(f"{space}_load_waits", requests / np.clip(batch, 1, limit), line)
+            self.add(f"{space}_load_waits", requests / clamp(batch, 1, limit), line)
         return requested
 
     def _fold_shared_operands(self) -> None:
@@ -306,7 +319,7 @@ class Counter:
             for r in (estimate.registers, estimate.least)
         )
         spill_bytes = exact_or("spill_bytes", estimate.spill_bytes)
-        if spill_bytes.any():
+        if np.count_nonzero(spill_bytes):
             # Each spilled word goes out once in each pass over the hottest code.
             paths = dict.fromkeys(path for _, path in self.compilation.nodes)
             heat = np.array([self.execution.frequency(path).warps for path in paths])

@@ -1,6 +1,7 @@
 """Evaluates terms on arrays: exactly at points, and as bounds over ranges."""
 
 import itertools
+import operator
 import zlib
 from collections.abc import Callable, Mapping
 from functools import lru_cache, reduce
@@ -16,6 +17,8 @@ from kernelcast.analytic.ir.terms import (
     Term,
     bottom_up,
     by_factor,
+    const,
+    is_fixed,
     leaves_of,
     polynomial,
     varies,
@@ -34,6 +37,7 @@ _SEARCHED_STEPS = 1024
 _BATCH_ELEMENTS = 2**17
 # The operations that do not take their extremes at the ends of a range.
 _NOT_MONOTONIC = _FLICKERING | {"load", "data", "chance", "wrap", "abs", "fabs", "fmod"}
+_INTEGERS = AXIS_LEAVES | {"const", "poly", "param", "launch"}
 _RANGES: dict[str, tuple[float, float]] = {
     **dict.fromkeys(("zero", "chance", "feq"), (0, 1)),
     **dict.fromkeys(("popcount", "ffs", "clz"), (0, 64)),
@@ -44,8 +48,22 @@ _RANGES: dict[str, tuple[float, float]] = {
 
 
 @lru_cache(maxsize=4096)
-def _by_lane(value: Term) -> dict[Term, Term]:
-    return by_factor(value, lambda atom: varies(atom, "thread"))
+def _products(value: Term) -> list[tuple[Term, ...]]:
+    """A polynomial as a sum of products, such that the largest arrays are touched least.
+
+    Those over lanes are larger than those over points, and those over configurations are small.
+    """
+    groups = by_factor(value, lambda atom: varies(atom, "thread"))
+    if groups.keys() == {ONE} or value in groups:
+        groups = by_axis(value)
+    if groups.keys() == {ONE} or value in groups:
+        products = [(const(c), *monomial) for monomial, c in polynomial(value).items()]
+    else:
+        products = [(stride, part) for part, stride in groups.items()]
+    products.sort(key=lambda factors: (varies(factors[-1], "thread"), not is_fixed(factors[-1])))
+    products = [tuple(f for f in factors if f is not ONE) for factors in products]
+    # A factor of one makes a truth value a number.
+    return [p if any(f.op in _INTEGERS for f in p) else (ONE, *p) for p in products]
 
 
 @lru_cache(maxsize=4096)
@@ -86,7 +104,7 @@ class Evaluator:
         if op == "poly":
             return self._polynomial(value)
         if op in ("const", "fconst"):
-            return np.asarray(value.data)
+            return np.asarray(value.data)[()]
         if op in SEMANTICS:
             return SEMANTICS[op](*map(self, value.args))
         if op == "select":
@@ -110,19 +128,13 @@ class Evaluator:
         return self._leaf(value)
 
     def _polynomial(self, value: Term) -> Any:
-        groups = _by_lane(value)
-        if (ONE in groups and len(groups) == 1) or value in groups:
-            products = (
-                reduce(np.multiply, map(self, monomial), np.int64(coefficient))
-                for monomial, coefficient in polynomial(value).items()
-            )
-            return reduce(np.add, products)
-        # Arrays over lanes are the large ones, so each is touched once.
-        total = self(groups[ONE]) if ONE in groups else 0
-        for factor, stride in groups.items():
-            if factor is not ONE:
-                total = total + (self(factor) if stride is ONE else self(factor) * self(stride))
-        return total + np.int64(0)
+        total = None
+        for first, *factors in _products(value):
+            product = self(first)
+            for factor in factors:
+                product = product * self(factor)
+            total = product if total is None else total + product
+        return total
 
     def _with(self, bound: Mapping[Term, Any], period: int | None = None) -> "Evaluator":
         return _Scope(self, bound, period or self._period)
@@ -229,7 +241,7 @@ class Bounds:
                 (atoms,) = polynomial(factor)
                 product = self(stride)
                 for atom in atoms:
-                    product = _corners(np.multiply, product, self(atom))
+                    product = _corners(operator.mul, product, self(atom))
                 low, high = low + product[0], high + product[1]
             return low, high
         if op == "search" and _operations(value) & _FLICKERING:

@@ -2,22 +2,23 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from kernelcast.analytic.arrays import Array, ceil_div
-from kernelcast.analytic.counting.sampling import LINE_BYTES, Points, control, control_leaves
+from kernelcast.analytic.arrays import Array, ceil_div, quotient, reject
+from kernelcast.analytic.counting.sampling import Points, control, control_leaves
 from kernelcast.analytic.counting.table import THREADS, Table
 from kernelcast.analytic.counting.transactions import (
-    SECTOR_BYTES,
     half_warp_transactions,
     l1_passes,
     segments,
     wavefronts,
 )
 from kernelcast.analytic.ir.semantics import ENDLESS
-from kernelcast.analytic.ir.terms import AXIS_LEAVES, leaves_of
+from kernelcast.analytic.ir.terms import is_fixed, leaves_of
 from kernelcast.analytic.ir.tree import Access, Branch, Loop, Path, Region
+from kernelcast.analytic.profile import LINE_BYTES, SECTOR_BYTES
 from kernelcast.analytic.target import Target
 
 _CONFIGS_PER_PASS = 128
@@ -43,7 +44,7 @@ class Execution:
         self._trips: dict[tuple[Path, bool], Array] = {}
 
     def reject(self, rows: Array, reason: str) -> None:
-        self.problems[rows & (self.problems == "")] = reason
+        reject(self.problems, rows, reason)
 
     def frequency(self, path: Path) -> Frequency:
         if path not in self._frequencies:
@@ -59,9 +60,9 @@ class Execution:
         if (path, by_thread) not in self._trips:
             inner, outer = self.frequency(path), self.frequency(path[:-1])
             self._trips[path, by_thread] = (
-                ratio(inner.threads, outer.threads)
+                quotient(inner.threads, outer.threads)
                 if by_thread
-                else ratio(inner.warps, outer.warps)
+                else quotient(inner.warps, outer.warps)
             )
         return self._trips[path, by_thread]
 
@@ -72,24 +73,23 @@ class Execution:
         needed, _ = self._split(path, accesses)
         return self._sample(needed, accesses, widths)
 
-    def _split(self, path: Path, accesses: Sequence[Access]) -> tuple[Path, Array]:
+    def _split(self, path: Path, accesses: Sequence[Access]) -> tuple[Path, Any]:
         """Regions that are the same for all threads are a plain factor, and need no sampling."""
         used = control_leaves(path) | leaves_of(access.address for access in accesses)
         needed: list[Region] = []
-        factor = np.ones(self.table.rows)
+        factor: Any = 1.0
         for region in path:
             value = control(region)
-            is_uniform = not value.unknown and not any(
-                leaf.op in AXIS_LEAVES for leaf in value.leaves
-            )
-            if not is_uniform or (isinstance(region, Loop) and region.counter in used):
+            if not is_fixed(value) or (isinstance(region, Loop) and region.counter in used):
                 needed.append(region)
             elif isinstance(region, Branch):
-                factor = factor * (self.table[value] != 0)
+                factor = factor * (self.table.evaluate(value) != 0)
             else:
-                endless = self.table[value] >= ENDLESS // 2
-                self.reject(endless & (factor > 0), _never_ends(region))
-                factor = factor * np.where(endless, 0, np.maximum(self.table[value], 0))
+                trips = self.table.evaluate(value)
+                if np.count_nonzero(endless := trips >= ENDLESS // 2):
+                    self.reject(endless & (factor > 0), _never_ends(region))
+                    trips = np.where(endless, 0, trips)
+                factor = factor * (trips * (trips > 0))
         return tuple(needed), factor
 
     def _sample(
@@ -97,25 +97,24 @@ class Execution:
     ) -> dict[Access, Array]:
         leaves = control_leaves(path) | leaves_of(access.address for access in accesses)
         table, group = self.table.distinct(leaves)
-        used = {a: np.unique(widths[a]).tolist() if a in widths else [a.width] for a in accesses}
+        used = {a: sorted(set(widths[a].tolist())) if a in widths else [a.width] for a in accesses}
         results: list[dict[object, Array]] = [
             self._pass(table.take(slice(start, start + _CONFIGS_PER_PASS)), path, used)
             for start in range(0, table.rows, _CONFIGS_PER_PASS)
         ]
-        whole = {
-            key: np.concatenate([r[key] for r in results], axis=-1)[..., group]
-            for key in results[0]
-        }
-        for depth in np.unique(whole["endless"][whole["endless"] > 0]):
+        whole = results[0]
+        if self.table.rows > 1:
+            whole = {k: np.concatenate([r[k] for r in results], axis=-1)[..., group] for k in whole}
+        for depth in sorted(set(whole["endless"].tolist()) - {0}):
             self.reject(whole["endless"] == depth, _never_ends(path[depth - 1]))
         self._sampled.setdefault(path, Frequency(whole["warps"], whole["threads"]))
-        return {
-            access: sum(
-                (whole[access, width] * (widths.get(access, width) == width) for width in options),
-                np.zeros((3, self.table.rows)),
-            )
-            for access, options in used.items()
-        }
+        costs = {access: whole[access, options[0]] for access, options in used.items()}
+        for access, options in used.items():
+            for width in options[1:]:
+                costs[access] = np.where(
+                    widths[access] == width, whole[access, width], costs[access]
+                )
+        return costs
 
     def _pass(
         self, table: Table, path: Path, accesses: dict[Access, list[int]]
@@ -127,8 +126,8 @@ class Execution:
             return np.bincount(points.rows["config"], values, table.rows)
 
         weight, mask = points.rows["weight"], points.rows["mask"]
-        lanes = np.count_nonzero(mask, axis=1).astype(float)
-        taken = np.ones(len(mask))
+        lanes = mask.sum(axis=1)
+        taken: Any = 1.0
         if "chance" in points.rows:
             chance = points.rows["chance"] * mask
             taken = 1 - (1 - chance).prod(axis=1)
@@ -146,23 +145,26 @@ class Execution:
         }
         if accesses:
             weight = points.thin(weight * taken)
+            whole = total(weight)
         for access, widths in accesses.items():
             for width in widths:
                 costs = self._request(points, access, width)
-                result[access, width] = np.stack(
-                    [ratio(total(weight * c), total(weight)) for c in costs]
+                result[access, width] = quotient(
+                    np.array([total(weight * c) for c in costs]), whole
                 )
         return result
 
-    def _request(self, points: Points, access: Access, width: int) -> Sequence[Array]:
+    def _request(self, points: Points, access: Access, width: int) -> Sequence[Any]:
         mask = points.rows["mask"]
         if not varies_by_lane(access) or not len(mask):
-            return [np.ones(len(mask))] * 3
-        addresses = np.broadcast_to(points.evaluate(access.address), mask.shape)
+            return [1.0] * 3
+        addresses = points.evaluate(access.address)
+        if np.shape(addresses) != mask.shape:
+            addresses = np.broadcast_to(addresses, mask.shape)
         if access.buffer.space == "shared":
             if access.kind == "atomic":  # lanes on one word take turns, and share no broadcast
                 addresses = addresses + (np.arange(mask.shape[1]) << 24)
-            return (*wavefronts(addresses, mask, width, self.target), np.ones(len(mask)))
+            return (*wavefronts(addresses, mask, width, self.target), 1.0)
         sizes = (4, LINE_BYTES) if access.buffer.space == "constant" else (SECTOR_BYTES, LINE_BYTES)
         if self.target.by_half_warp and access.buffer.space == "global":
             counts = half_warp_transactions(addresses, mask, points.rows[access], width)
@@ -171,19 +173,12 @@ class Execution:
         counts.append(l1_passes(addresses, mask, width, self.target))
         if "density" in points.rows:  # a segment is touched if any of its lanes takes the branch
             idle, lanes = 1 - points.rows["density"], mask.sum(axis=1)
-            counts = [ratio(c * (1 - idle ** (lanes / c)), 1 - idle**lanes) for c in counts]
+            counts = [quotient(c * (1 - idle ** (lanes / c)), 1 - idle**lanes) for c in counts]
         return counts
 
 
 def varies_by_lane(access: Access) -> bool:
     return not access.address.leaves.isdisjoint(THREADS)
-
-
-def ratio(numerator: Array, denominator: Array) -> Array:
-    """The quotient, and 0 where nothing was counted."""
-    return np.divide(
-        numerator, denominator, out=np.zeros(np.shape(numerator)), where=denominator > 0
-    )
 
 
 def _never_ends(loop: Region) -> str:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from kernelcast.analytic.arrays import Array
+from kernelcast.analytic.arrays import Array, reject
 from kernelcast.analytic.assume import DEFAULT_TRIPS, trips_column
 from kernelcast.analytic.counting.count import Counter
 from kernelcast.analytic.counting.numbers import from_numbers
@@ -72,16 +72,11 @@ def launches(
     values: dict[str, Any] = {**kernel.defines, **columns}
     problems = np.full(rows, "", dtype=object)
 
-    def reject(where: Any, reason: str) -> None:
-        problems[where & (problems == "")] = reason
-
     def computed(size: float | str) -> Array:
-        return np.broadcast_to(
-            evaluate(size, values) if isinstance(size, str) else size, rows
-        ).astype(float)
+        return np.full(rows, evaluate(size, values) if isinstance(size, str) else size, float)
 
     for restriction in kernel.restrictions:
-        reject(~holds(restriction, values), f"the restriction {restriction!r} is not met")
+        reject(problems, ~holds(restriction, values), f"the restriction {restriction!r} is not met")
     table = dict(columns)
     sizes = {"launch.shared_bytes": kernel.shared_bytes}
     for kind, shape in (("block", kernel.block), ("grid", kernel.grid)):
@@ -95,22 +90,27 @@ def launches(
         }
     for name, size in sizes.items():
         # A profiler's record of the launch takes the place of the spec's.
-        recorded = columns.get(
-            name if "launch" in name else f"launch.{name.replace('.', '_')}", np.nan
-        )
-        number = np.where(np.isnan(recorded), computed(size), recorded)
+        recorded = columns.get(name if "launch" in name else f"launch.{name.replace('.', '_')}")
         least = 0 if name == "launch.shared_bytes" else 1
+        if recorded is None and isinstance(size, int) and least <= size <= _MAX_SIZE:
+            table[name] = np.full(rows, size)
+            continue
+        number = computed(size)
+        if recorded is not None:
+            number = np.where(np.isnan(recorded), number, recorded)
         reject(
+            problems,
             number != np.rint(number),
             f"{name} = {size} is not a whole number; round it with ceil()",
         )
-        reject(~((number >= least) & (number <= _MAX_SIZE)), f"{name} = {size} is out of range")
-        table[name] = np.where(problems == "", number, least).astype(np.int64)
+        is_sane = (number >= least) & (number <= _MAX_SIZE)
+        reject(problems, ~is_sane, f"{name} = {size} is out of range")
+        table[name] = np.where(is_sane, number, least).astype(np.int64)
     threads = 1.0 * table["block.x"] * table["block.y"] * table["block.z"]
-    reject(threads > _MAX_THREADS_PER_BLOCK, "the block has too many threads")
+    reject(problems, threads > _MAX_THREADS_PER_BLOCK, "the block has too many threads")
     for key, amount in kernel.profile.items():
         table[f"profile {key}"] = number = computed(amount)
-        reject(~(number >= 0), f"profile.{key} = {amount} is negative or undefined")
+        reject(problems, ~(number >= 0), f"profile.{key} = {amount} is negative or undefined")
     table["warp size"] = np.full(rows, target.warp_size)
     table[trips_column(None)] = np.full(rows, DEFAULT_TRIPS)
     for position, assumption in enumerate(kernel.assume):

@@ -83,8 +83,8 @@ def from_numbers(given: Mapping[str, Array], table: Table, target: Target) -> Pr
     }
     return replace(
         empty,
-        block=np.stack([table[size] for size in BLOCK], axis=1),
-        grid=np.stack([table[size] for size in GRID], axis=1),
+        block=table.side_by_side(BLOCK),
+        grid=table.side_by_side(GRID),
         counts=counts,
         dynamic_shared_bytes=table.columns["launch.shared_bytes"],
         registers=registers,

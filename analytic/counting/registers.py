@@ -2,11 +2,12 @@
 
 from collections import defaultdict
 from dataclasses import dataclass
+from functools import reduce
 from typing import Any
 
 import numpy as np
 
-from kernelcast.analytic.arrays import Array, ceil_div
+from kernelcast.analytic.arrays import Array, ceil_div, clamp
 from kernelcast.analytic.counting.accesses import Group
 from kernelcast.analytic.counting.compiler import Compilation
 from kernelcast.analytic.ir.tree import Access, Barrier, Branch, Buffer, Loop, Operation, Program
@@ -63,7 +64,7 @@ class Allocator:
             + self.per_shared_load * pressure.shared_loads
         )
         per_lane = target.registers_per_sm / target.warp_size
-        warps = np.clip(per_lane / essential // 4 * 4, 4, target.max_warps_per_sm)
+        warps = clamp(per_lane / essential // 4 * 4, 4, target.max_warps_per_sm)
         registers: Array = np.minimum(
             essential + ahead, np.maximum(per_lane / warps // 8 * 8, essential)
         )
@@ -85,7 +86,7 @@ def register_limit(program: Program, compilation: Compilation, language: str) ->
         threads = np.where(threads > 0, threads, _AMD_BLOCK[language])
     warps = ceil_div(ceil_div(threads, target.warp_size) * np.maximum(blocks, 1), 4) * 4
     room = target.registers_per_sm // np.maximum(warps * target.warp_size, 1) // 8 * 8
-    limit: Array = np.clip(room, 16, target.max_registers_per_thread)
+    limit: Array = clamp(room, 16, target.max_registers_per_thread)
     return limit
 
 
@@ -152,10 +153,10 @@ def pressure(compilation: Compilation, groups: list[Group]) -> Pressure:
             sunk = not compilation.execution.target.capability and _uses_sink(compilation, group)
             held = held + np.where(sunk, batch, group.held * np.ceil(access.width / _WORD_BYTES))
     shared, remote = (
-        np.max([zero, *loaded[is_shared].values()], axis=0) for is_shared in (True, False)
+        reduce(np.maximum, loaded[is_shared].values(), zero) for is_shared in (True, False)
     )
     return Pressure(
-        np.max([zero, *arrays], axis=0) + carried,
+        reduce(np.maximum, arrays, zero) + carried,
         remote,
         shared,
         held,

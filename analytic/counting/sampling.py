@@ -11,22 +11,23 @@ from typing import Any
 
 import numpy as np
 
-from kernelcast.analytic.arrays import Array, ceil_div
+from kernelcast.analytic.arrays import Array, ceil_div, clamp
 from kernelcast.analytic.counting.evaluate import Bounds, Evaluator
 from kernelcast.analytic.counting.table import BLOCK, BLOCKS, GRID, THREADS, Table
+from kernelcast.analytic.counting.warps import Warps, warps_of
 from kernelcast.analytic.ir.semantics import ENDLESS
 from kernelcast.analytic.ir.terms import (
     AXIS_LEAVES,
-    CONFIG_LEAVES,
     Term,
+    is_fixed,
     leaves_of,
     linear_in,
     varies,
     walk,
 )
 from kernelcast.analytic.ir.tree import Access, Branch, Loop, Path
+from kernelcast.analytic.profile import LINE_BYTES
 
-LINE_BYTES = 128
 # A configuration with no more points than this is enumerated.
 _EXHAUSTIVE = 512
 # A point costs far less where all lanes do the same.
@@ -66,6 +67,22 @@ def _slope(value: Term, axis: Term) -> tuple[Term, Term] | None:
     return linear if linear and not (linear[1].unknown or varies(linear[1], *AXIS_LEAVES)) else None
 
 
+class _AtPoints(Evaluator):
+    """Values as points x lanes. What the configuration decides is computed once, in its table."""
+
+    def __init__(self, table: Table, rows: Mapping[Any, Array], warps: Warps | None) -> None:
+        super().__init__(lambda leaf: rows[leaf][:, None])
+        self._table, self._rows, self._warps = table, rows, warps
+
+    def _compute(self, value: Term) -> Any:
+        if is_fixed(value):
+            found = self._table.evaluate(value)
+            return found[self._rows["config"], None] if np.ndim(found) else found
+        if value.op == "thread" and self._warps:
+            return self._warps.indices[self._rows["warp"], value.data]
+        return super()._compute(value)
+
+
 class Points:
     """Sampled warps, in rows that are sorted by configuration."""
 
@@ -79,15 +96,17 @@ class Points:
         self.endless = np.zeros(table.rows, dtype=np.int64)  # the depth of a loop that never ends
         self.rows: dict[Any, Array] = {
             "config": np.arange(table.rows),
-            "weight": np.ones(table.rows),
-            "share": np.ones(table.rows),  # of the budget
+            **dict.fromkeys(("weight", "share"), np.ones(table.rows)),  # the share of the budget
             "mask": np.ones((table.rows, 1), dtype=bool),
         }
         # Each global access's address takes every multiple of this, from the point's on.
-        self.rows |= {access: np.full(table.rows, LINE_BYTES) for access in accesses}
-        self._lanes: dict[Term, Array] = {}
+        self.rows |= dict.fromkeys(accesses, np.full(table.rows, LINE_BYTES))
+        self._warps: Warps | None = None
         self._axes = 0
-        self._refresh()
+        counters = [region.counter for region in path if isinstance(region, Loop)]
+        axes = [axis for axis in BLOCKS if axis in self.leaves] + counters
+        self._steps = {axis: self._alignment_steps(axis) for axis in axes}
+        self.evaluate = _AtPoints(table, self.rows, None)
         has_lanes = not self.leaves.isdisjoint(THREADS)
         self.is_small = self._size(warp_size) <= (_EXHAUSTIVE if has_lanes else _EXHAUSTIVE_UNIFORM)
         if has_lanes:
@@ -103,22 +122,12 @@ class Points:
             else:
                 self._branch(region.condition)
 
-    def _refresh(self) -> None:
-        self.evaluate = Evaluator(self._leaf)
-
-    def _leaf(self, leaf: Term) -> Array:
-        if leaf.op in CONFIG_LEAVES:
-            return self.table[leaf][self.rows["config"], None]
-        if leaf.op == "thread":
-            return self._lanes[leaf][self.rows["warp"]]
-        return self.rows[leaf][:, None]
-
     def _uniform(self, value: Term) -> Array:
         return self.table[value][self.rows["config"]]
 
     def take(self, rows: Any) -> None:
         self.rows = {key: column[rows] for key, column in self.rows.items()}
-        self._refresh()
+        self.evaluate = _AtPoints(self.table, self.rows, self._warps)
 
     def _bounds(self, ahead: Path, current: Mapping[Term, Array] | None = None) -> Bounds:
         """Bounds for each point, over its lanes and over the axes that are still to come."""
@@ -126,15 +135,17 @@ class Points:
             axis: (0, np.maximum(size[:, None] - 1, 0)) for axis, size in (current or {}).items()
         }
         for axis, size in zip(THREADS + BLOCKS, BLOCK + GRID, strict=True):
-            if axis in self._lanes:
-                ends = (self._lanes[axis].min(axis=1), self._lanes[axis].max(axis=1))
-                ranges[axis] = (ends[0][self.rows["warp"], None], ends[1][self.rows["warp"], None])
-            elif axis in self.leaves and axis not in self.rows:
+            if axis not in self.leaves or axis in self.rows:
+                continue
+            if axis.op == "thread" and self._warps:
+                ends = self._warps.ends[self.rows["warp"], axis.data]
+                ranges[axis] = (ends[:, :1], ends[:, 1:])
+            else:
                 ranges[axis] = (0, self.evaluate(size) - 1)
         bounds = Bounds(self.evaluate, ranges)
         for loop in ahead:
             if isinstance(loop, Loop) and loop.counter in self.leaves:
-                ranges[loop.counter] = (0, np.clip(bounds(loop.trips)[1] - 1, 0, 2**40))
+                ranges[loop.counter] = (0, clamp(bounds(loop.trips)[1] - 1, 0, 2**40))
         return bounds
 
     def _size(self, warp_size: int) -> Array:
@@ -143,14 +154,13 @@ class Points:
         if not self.leaves.isdisjoint(THREADS):
             size *= ceil_div(self.table.threads, warp_size)[:, None]
         ranges = None
-        counters = [region.counter for region in self.path if isinstance(region, Loop)]
-        for axis in [axis for axis in (*BLOCKS, *counters) if axis in self.leaves]:
+        for axis in [axis for axis in self._steps if axis in self.leaves]:
             matters: Any = axis in control_leaves(self.path) or self._is_irregular(axis)
-            for step in self._alignment_steps(axis).values():
+            for step in self._steps[axis].values():
                 matters = matters | (step[:, None] < LINE_BYTES)
             if matters is not False:
                 ranges = ranges or self._bounds(self.path).ranges
-                size = size * np.where(matters, ranges[axis][1] + 1, 1)
+                size = size * (ranges[axis][1] * matters + 1)
         return size[:, 0]
 
     def _is_irregular(self, axis: Term) -> bool:
@@ -158,46 +168,41 @@ class Points:
 
     def _alignment_steps(self, axis: Term) -> dict[Access, Array]:
         """Moving all lanes by the same amount changes only how they fall on cache lines."""
-        return {
-            access: np.gcd(self._uniform(linear[1]), LINE_BYTES)
+        steps = {
+            access: np.gcd(self.table[linear[1]], LINE_BYTES)
             for access in self.accesses
             if axis in access.address.leaves
             and access.buffer.space != "shared"
             and (linear := _slope(access.address, axis))
         }
+        return {a: step for a, step in steps.items() if np.count_nonzero(step < LINE_BYTES)}
 
     def _spread_warps(self, warp_size: int) -> None:
+        self._warps, starts = warps_of([self.table[size] for size in BLOCK], warp_size)
         warps = ceil_div(self.table.threads, warp_size)
         parent, warp = _repeat(warps)
         self.take(parent)
-        flat = warp[:, None] * warp_size + np.arange(warp_size)
-        threads = self.table.threads[parent, None]
-        self.rows["mask"] = flat < threads
-        flat = np.minimum(flat, threads - 1)
-        width, height = (self.table[size][parent, None] for size in BLOCK[:2])
-        rest = flat // width
-        self._lanes = {THREADS[0]: flat - rest * width}
-        if not self.leaves.isdisjoint(THREADS[1:]):
-            depth = rest // height
-            self._lanes |= {THREADS[1]: rest - depth * height, THREADS[2]: depth}
-        self._lanes = {axis: lanes for axis, lanes in self._lanes.items() if axis in self.leaves}
-        self.rows["warp"] = np.arange(len(parent))
+        self.rows["warp"] = starts[parent] + warp
+        self.rows["mask"] = self._warps.is_active[self.rows["warp"]]
         self.rows["weight"] = self.rows["share"] = 1 / warps[parent]
 
     def _enter(self, loop: Loop, depth: int) -> None:
         trips, mask = self.evaluate(loop.trips), self.rows["mask"]
         trips = trips + np.zeros((len(mask), 1), dtype=np.int64)
-        if trips.shape[1] == 1:
-            least = most = trips[:, 0]
-        else:
-            most = trips.max(axis=1, where=mask, initial=0)
-            least = trips.min(axis=1, where=mask, initial=ENDLESS)
+        most = trips[:, 0] if trips.shape[1] == 1 else trips.max(axis=1, where=mask, initial=0)
         endless = most >= ENDLESS // 2
-        self.endless[self.rows["config"][endless]] = depth + 1
-        most = np.where(endless, 0, np.maximum(most, 0))
-        parent = self._spread(loop.counter, most, self.path[depth + 1 :], (least, most))
-        ragged = np.flatnonzero(self.rows[loop.counter] >= least[parent])
-        self.rows["mask"][ragged] &= self.rows[loop.counter][ragged, None] < trips[parent[ragged]]
+        if np.count_nonzero(endless):
+            self.endless[self.rows["config"][endless]] = depth + 1
+            most = np.where(endless, 0, most)
+        most, ahead = np.maximum(most, 0), self.path[depth + 1 :]
+        if trips.shape[1] == 1 or not np.count_nonzero(mask & (trips < most[:, None])):
+            self._spread(loop.counter, most, ahead)
+            return
+        least = trips.min(axis=1, where=mask, initial=ENDLESS)
+        parent = self._spread(loop.counter, most, ahead, (least, most))
+        (ragged,) = (self.rows[loop.counter] >= least[parent]).nonzero()
+        mask = self.rows["mask"] = self.rows["mask"].copy()
+        mask[ragged] &= self.rows[loop.counter][ragged, None] < trips[parent[ragged]]
 
     def _branch(self, condition: Term) -> None:
         if not condition.unknown:
@@ -210,7 +215,7 @@ class Points:
             else:
                 self.rows["weight"] = self.rows["weight"] * chance.max(axis=1)
         alive = self.rows["mask"].any(axis=1)
-        if not alive.all():
+        if np.count_nonzero(alive) < alive.size:
             self.take(alive)
 
     def _probability(self, condition: Term) -> Any:
@@ -237,10 +242,7 @@ class Points:
                 irregular |= linear is None or isinstance(region, Loop)
                 if linear:
                     bounds = bounds or self._bounds(ahead, {axis: size})
-                    low, high = (
-                        np.broadcast_to(end, (len(self.rows["mask"]), 1))[:, 0]
-                        for end in bounds(linear[0])
-                    )
+                    low, high = (end.ravel() for end in map(np.asarray, bounds(linear[0])))
                     low, slope = low - (test.op == "zero"), self._uniform(linear[1])
                     rising, steep = slope > 0, np.maximum(np.abs(slope), 1)
                     start = np.where(rising, -(high // steep), low // steep + 1)
@@ -250,44 +252,46 @@ class Points:
     def _spread(self, axis: Term, size: Array, ahead: Path, *more: tuple[Array, Array]) -> Array:
         """Replace each point by points along an axis. Return each new point's parent."""
         windows, irregular = self._windows(axis, size, ahead)
-        windows += more
-        ends = [np.clip(end, 0, size) for window in windows for end in window]
-        cuts = np.sort(np.stack([np.zeros_like(size), *ends, size], axis=1), axis=1)
-        row, position = np.nonzero(cuts[:, 1:] > cuts[:, :-1])
-        start, length = cuts[row, position], cuts[row, position + 1] - cuts[row, position]
-        inside = [(start >= first[row]) & (start < last[row]) for first, last in windows]
-        rough = reduce(np.logical_or, inside, np.full(len(row), irregular))
-        steps = self._alignment_steps(axis)
-        is_small = self.is_small[self.rows["config"][row]]
-        budget = np.where(rough, _COUNT_POINTS, _ADDRESS_POINTS * self._is_irregular(axis))
-        shifts = np.any([step[row] < LINE_BYTES for step in steps.values()], axis=0)
-        share = self.rows["share"][row] * np.maximum(
-            length / size[row], 1 / np.bincount(row)[row] / 4
-        )
-        wanted = np.where(is_small & ((budget > 0) | shifts), length, np.rint(share * budget))
-        count = np.clip(wanted, 1, length).astype(np.int64)
+        budget: Any = _COUNT_POINTS if irregular else _ADDRESS_POINTS * self._is_irregular(axis)
+        is_sampled = budget or windows or more or self._steps[axis]
+        part: Any = 1.0
+        index: Any = 0
+        if windows or more:
+            row, start, length, rough = _stretches(size, [*windows, *more])
+            budget = np.where(rough, _COUNT_POINTS, budget)
+            part = np.maximum(length / size[row], 0.25 / np.bincount(row)[row])
+        else:
+            (row,) = size.nonzero()
+            start, length = np.zeros(len(row), dtype=np.int64), size[row]
+        share, stride = self.rows["share"][row] * part, length
+        if is_sampled:
+            config, matters = self.rows["config"][row], budget > 0
+            for step in self._steps[axis].values():
+                matters = matters | (step[config] < LINE_BYTES)
+            wanted = np.where(self.is_small[config] & matters, length, np.rint(share * budget))
+            count = clamp(wanted, 1, length).astype(np.int64)
+            segment, index = _repeat(count)
+            row, start = row[segment], start[segment]
+            share, stride = (share / count)[segment], (length / count)[segment]
+        if is_sampled or len(row) < len(size):
+            self.take(row)
 
-        segment, index = _repeat(count)
-        parent, stride = row[segment], (length / count)[segment]
-        self.take(parent)
-        config = self.rows["config"]
-        ordinal = np.arange(len(config)) - np.searchsorted(config, config)
+        config, has_gaps = self.rows["config"], stride > 1
+        ordinal = np.arange(len(config)) - config.searchsorted(config)
         self._axes += 1
         jitter = (0.5 + ordinal * _STEPS[self._axes % len(_STEPS)]) % 1
-        self.rows[axis] = start[segment] + ((index + jitter * (stride > 1)) * stride).astype(
-            np.int64
-        )
-        self.rows["weight"] = self.rows["weight"] * stride
-        self.rows["share"] = (share / count)[segment]
-        for access, step in steps.items():
-            self.rows[access] = np.minimum(
-                self.rows[access], np.where(stride > 1, step[parent], LINE_BYTES)
-            )
-        return parent
+        self.rows[axis] = start + ((index + jitter * has_gaps) * stride).astype(np.int64)
+        self.rows["weight"], self.rows["share"] = self.rows["weight"] * stride, share
+        for access, step in self._steps[axis].items():
+            skipped = np.where(has_gaps, step[config], LINE_BYTES)
+            self.rows[access] = np.minimum(self.rows[access], skipped)
+        return row
 
     def thin(self, weight: Array) -> Array:
         """Keep a few points of each large configuration, by weight. Return their new weights."""
         config, configs = self.rows["config"], self.table.rows
+        if len(config) <= _ADDRESS_POINTS or self.is_small.all():
+            return weight
         total = np.bincount(config, weight, configs)
         thinned = (
             ~self.is_small
@@ -298,8 +302,8 @@ class Points:
         ticks = np.where(
             thinned[config], weight / np.maximum(total[config], 1e-300) * 2**32, 0
         ).astype(np.int64)
-        reached = np.cumsum(ticks)
-        reached -= (reached - ticks)[np.searchsorted(config, config)]
+        reached = ticks.cumsum()
+        reached -= (reached - ticks)[config.searchsorted(config)]
         interval = 2**32 // _ADDRESS_POINTS
         hits = (reached + interval // 3) // interval - (reached - ticks + interval // 3) // interval
         weight = np.where(thinned[config], hits * total[config] / _ADDRESS_POINTS, weight)
@@ -308,7 +312,23 @@ class Points:
         return weight[kept]
 
 
+def _stretches(
+    size: Array, windows: list[tuple[Array, Array]]
+) -> tuple[Array, Array, Array, Array]:
+    """Cut each row's axis at the windows: row, start, length, and whether a window holds it."""
+    cuts = np.zeros((len(size), 2 + 2 * len(windows)), dtype=np.int64)
+    for column, end in enumerate((size, *(end for window in windows for end in window))):
+        cuts[:, column] = end
+    cuts = clamp(cuts, 0, size[:, None])
+    cuts.sort(axis=1)
+    lengths = cuts[:, 1:] - cuts[:, :-1]
+    row, position = lengths.nonzero()
+    start = cuts[row, position]
+    inside = [(start >= first[row]) & (start < last[row]) for first, last in windows]
+    return row, start, lengths[row, position], reduce(np.logical_or, inside)
+
+
 def _repeat(counts: Array) -> tuple[Array, Array]:
     """Each position `counts` times, and the number of each repetition."""
-    parent = np.repeat(np.arange(len(counts)), counts)
-    return parent, np.arange(len(parent)) - (np.cumsum(counts) - counts)[parent]
+    parent = np.arange(len(counts)).repeat(counts)
+    return parent, np.arange(len(parent)) - (counts.cumsum() - counts)[parent]

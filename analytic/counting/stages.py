@@ -5,9 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from kernelcast.analytic.arrays import Array
+from kernelcast.analytic.arrays import Array, quotient
 from kernelcast.analytic.counting.compiler import Compilation
-from kernelcast.analytic.counting.execution import ratio
 from kernelcast.analytic.ir.tree import Barrier, Node, Path
 
 # Later stages are counted with the last, which bounds the memory for a whole space.
@@ -32,30 +31,33 @@ class Stages:
             self._stage[node] = stage
             stage = min(stage + isinstance(node, Barrier), MAX_STAGES - 1)
         self._amounts: dict[tuple[int, Path, str], Any] = defaultdict(float)
-        self._place: tuple[int, Path] = (0, ())
+        self._shares: dict[Path, Array] = {(): np.ones(self.execution.table.rows)}
+        self.place: tuple[int, Path] = (0, ())
 
     def move_to(self, node: Node | None, path: Path) -> None:
         """What is added from here on belongs to this node, or to the first stage without one."""
-        self._place = (self._stage[node] if node else 0, path)
+        self.place = (self._stage[node] if node else 0, path)
 
     def add(self, quantity: str, amount: Any) -> None:
-        self._amounts[*self._place, quantity] += amount
+        self._amounts[*self.place, quantity] += amount
 
     def totals(self) -> dict[tuple[int, str], Array]:
         """See Profile.by_stage."""
         rows = self.execution.table.rows
         totals: dict[tuple[int, str], Array] = defaultdict(lambda: np.zeros(rows))
-        shares = {path: self._active_share(path) for path in {key[1] for key in self._amounts}}
         for (stage, path, quantity), amount in self._amounts.items():
             totals[stage, quantity] += amount
             if quantity in _ON_ALL_WARPS:
-                totals[stage, f"{quantity}_on_all_warps"] += ratio(amount, shares[path])
+                totals[stage, f"{quantity}_on_all_warps"] += quotient(
+                    amount, self._active_share(path)
+                )
         return dict(totals)
 
     def _active_share(self, path: Path) -> Array:
         """The share of warps that reach the end of the path between two barriers."""
-        share = np.ones(self.execution.table.rows)
-        for depth, region in enumerate(path, 1):
-            if region not in self._synchronised:
-                share = share * np.minimum(self.execution.trips(path[:depth]), 1)
-        return share
+        if path not in self._shares:
+            share = self._active_share(path[:-1])
+            if path[-1] not in self._synchronised:
+                share = share * np.minimum(self.execution.trips(path), 1)
+            self._shares[path] = share
+        return self._shares[path]

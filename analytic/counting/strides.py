@@ -20,9 +20,11 @@ def heaviest_strides(table: Table, requested: Mapping[Group, Array]) -> Array:
     for group, sectors in requested.items():
         side = int(group.first.kind != "load")
         heavier = sectors > most[:, side]
-        if heavier.any():
-            most[heavier, side] = sectors[heavier]
-            strides[heavier, side] = _strides(table, group.first.address)[heavier]
+        if np.count_nonzero(heavier):
+            np.copyto(most[:, side], sectors, where=heavier)
+            np.copyto(
+                strides[:, side], _strides(table, group.first.address), where=heavier[:, None]
+            )
     return strides
 
 
@@ -32,4 +34,4 @@ def _strides(table: Table, address: Term) -> Array:
         part.op not in ("thread", "block") and varies(part, "thread", "block") for part in parts
     ):
         return np.full((table.rows, len(_AXES)), np.nan)
-    return np.stack([table[parts.get(axis, ZERO)] for axis in _AXES], axis=1)
+    return table.side_by_side(parts.get(axis, ZERO) for axis in _AXES)

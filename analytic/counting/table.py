@@ -22,7 +22,8 @@ class Table:
     def __init__(self, columns: Mapping[str, Array], rows: int) -> None:
         self.columns = columns
         self.rows = rows
-        self.evaluate = Evaluator(self.column)
+        # Arithmetic on scalars costs a tenth of that on arrays.
+        self.evaluate = Evaluator(self.column if rows != 1 else lambda leaf: self.column(leaf)[0])
         self._terms: dict[Term, Array] = {}
         self._distinct: dict[frozenset[str], tuple[Table, Array]] = {}
 
@@ -35,11 +36,15 @@ class Table:
         """A term that depends on the configuration alone, as a column."""
         column = self._terms.get(value)
         if column is None:
-            found = self.evaluate(value)
-            column = found.view() if np.shape(found) == (self.rows,) else np.full(self.rows, found)
+            found = np.asarray(self.evaluate(value))
+            column = found.view() if found.ndim else found.repeat(self.rows)
             column.flags.writeable = False
             self._terms[value] = column
         return column
+
+    def side_by_side(self, values: Iterable[Term]) -> Array:
+        """A row for each configuration, and a column for each term."""
+        return np.array([self[value] for value in values]).T
 
     def take(self, rows: Any) -> "Table":
         if isinstance(rows, slice) and rows.indices(self.rows) == (0, self.rows, 1):

@@ -3,9 +3,9 @@
 import numpy as np
 
 from kernelcast.analytic.arrays import Array, distinct_rows
+from kernelcast.analytic.profile import LINE_BYTES, SECTOR_BYTES
 from kernelcast.analytic.target import Target
 
-SECTOR_BYTES = 32
 _WORD_BYTES = 4
 _HALF_WARP = 16
 # Hash a half-warp's pattern, and one more number, to 64 bits.
@@ -15,14 +15,14 @@ _MIXERS = np.cumprod(np.full(_HALF_WARP + 1, 0x5851F42D4C957F2D, dtype=np.int64)
 def is_uncoalesced(lines: Array, width: Array | int, target: Target) -> Array:
     """Whether a request touches over twice the lines it needs, which misalignment cannot cause."""
     parts = 2 if target.by_half_warp else 1
-    uncoalesced: Array = lines > 2 * parts * np.ceil(target.warp_size / parts * width / 128)
+    uncoalesced: Array = lines > 2 * parts * np.ceil(target.warp_size / parts * width / LINE_BYTES)
     return uncoalesced
 
 
 def _sorted_active(addresses: Array, mask: Array) -> Array:
     """Sorted along the lanes, with idle lanes repeating an active one."""
-    if not mask.all():
-        first = np.take_along_axis(addresses, mask.argmax(axis=-1)[..., None], axis=-1)
+    if np.count_nonzero(mask) < mask.size:
+        first = addresses[np.arange(len(mask)), mask.argmax(axis=1), None]
         addresses = np.where(mask, addresses, first)
     return np.sort(addresses, axis=-1)
 
@@ -49,7 +49,7 @@ def half_warp_transactions(addresses: Array, mask: Array, step: Array, width: in
     A half-warp gets a transaction for each aligned segment that it touches, which shrinks to 32
     bytes while half of it is unused. The result is a mean over shifts, as in `segments`.
     """
-    size = SECTOR_BYTES * width if width <= 2 else 128
+    size = SECTOR_BYTES * width if width <= 2 else LINE_BYTES
     halves = addresses.shape[1] // _HALF_WARP
     mask, step = mask.reshape(-1, _HALF_WARP), np.minimum(np.repeat(step, halves), size)
     ordered = _sorted_active(addresses.reshape(mask.shape), mask)
@@ -88,7 +88,10 @@ def wavefronts(addresses: Array, mask: Array, width: int, target: Target) -> tup
         paired = np.zeros(rows, dtype=bool)
         for partner in (index ^ 1, index ^ 2):
             paired |= ((units == units[:, partner]) | ~mask | ~mask[:, partner]).all(axis=1)
-        passes[paired], ideal[paired] = _conflicts(units[paired], mask[paired], group * 2, banks, 1)
+        if paired.any():
+            passes[paired], ideal[paired] = _conflicts(
+                units[paired], mask[paired], group * 2, banks, 1
+            )
     return passes, ideal
 
 

@@ -7,8 +7,7 @@ import numpy as np
 
 from kernelcast.analytic.arrays import Array
 from kernelcast.analytic.fpga.nest import Nest, Site
-from kernelcast.analytic.fpga.sampling import is_fixed
-from kernelcast.analytic.ir.terms import ONE, ZERO, Term, by_factor, linear_in
+from kernelcast.analytic.ir.terms import ONE, ZERO, Term, by_factor, is_fixed, linear_in
 from kernelcast.analytic.ir.tree import Buffer
 from kernelcast.analytic.source.pragmas import WORDS
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kernelcast.analytic.arrays import Array
+from kernelcast.analytic.arrays import Array, reject
 from kernelcast.analytic.assume import DEFAULT_TRIPS
 from kernelcast.analytic.counting.launch import launches
 from kernelcast.analytic.errors import KernelcastError, suggest
@@ -58,11 +58,6 @@ def designs(kernel: Kernel, columns: Mapping[str, Array], rows: int) -> Iterator
                 reject(reasons, nest.trips >= ENDLESS // 2, f"{nest.line}: the loop does not end")
             notes = [_with_remedy(note, kernel) for note in program.assumptions + frontend.notes]
             yield Designs(chosen, root, reasons, tuple(notes))
-
-
-def reject(reasons: Array, where: Array, reason: str) -> None:
-    """The first reason stands."""
-    reasons[where & (reasons == "")] = reason
 
 
 def _keywords(kernel: Kernel, frontend: Frontend, columns: Mapping[str, Array]) -> dict[str, Array]:

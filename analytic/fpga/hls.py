@@ -17,7 +17,7 @@ from kernelcast.analytic.fpga.hls_plan import plan
 from kernelcast.analytic.fpga.hls_tools import Tool
 from kernelcast.analytic.fpga.nest import Nest
 from kernelcast.analytic.fpga.operators import operators
-from kernelcast.analytic.fpga.sampling import is_fixed
+from kernelcast.analytic.ir.terms import is_fixed
 from kernelcast.analytic.ir.tree import Buffer, Operation
 from kernelcast.analytic.source.pragmas import WORDS
 

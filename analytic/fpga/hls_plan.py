@@ -9,7 +9,7 @@ from kernelcast.analytic.arrays import Array
 from kernelcast.analytic.fpga.datapath import Unrolling
 from kernelcast.analytic.fpga.hls_tools import Tool
 from kernelcast.analytic.fpga.nest import Nest
-from kernelcast.analytic.fpga.sampling import is_fixed
+from kernelcast.analytic.ir.terms import is_fixed
 from kernelcast.analytic.source.pragmas import WORDS
 
 _UNSET, _ON, _OFF, _FLATTEN = (WORDS[word] for word in ("unset", "on", "off", "flatten"))

@@ -12,8 +12,7 @@ from kernelcast.analytic.fpga.datapath import Datapath, Unrolling
 from kernelcast.analytic.fpga.dependence import split
 from kernelcast.analytic.fpga.nest import Nest, Site
 from kernelcast.analytic.fpga.operators import operators
-from kernelcast.analytic.fpga.sampling import is_fixed
-from kernelcast.analytic.ir.terms import Term, varies
+from kernelcast.analytic.ir.terms import Term, is_fixed, varies
 from kernelcast.analytic.ir.tree import Buffer, Operation
 
 LINE_BYTES = 64

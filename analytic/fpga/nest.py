@@ -9,8 +9,8 @@ import numpy as np
 
 from kernelcast.analytic.arrays import Array
 from kernelcast.analytic.counting.table import Table
-from kernelcast.analytic.fpga.sampling import Points, chance, is_fixed
-from kernelcast.analytic.ir.terms import ZERO, Term, linear_in, varies
+from kernelcast.analytic.fpga.sampling import Points, chance
+from kernelcast.analytic.ir.terms import ZERO, Term, is_fixed, linear_in, varies
 from kernelcast.analytic.ir.tree import (
     Access,
     Barrier,

@@ -8,17 +8,12 @@ import numpy as np
 from kernelcast.analytic.arrays import Array
 from kernelcast.analytic.counting.evaluate import Evaluator
 from kernelcast.analytic.counting.table import BLOCK, BLOCKS, GRID, THREADS, Table
-from kernelcast.analytic.ir.terms import AXIS_LEAVES, Term, leaves_of, varies
+from kernelcast.analytic.ir.terms import AXIS_LEAVES, Term, leaves_of
 from kernelcast.analytic.ir.tree import Loop
 
 _POINTS = 128
 # Irrational steps, one for each axis, so that no two axes move together.
 _STEPS = np.sqrt([2, 3, 5, 7, 11, 13, 17, 19, 23, 29, 31, 37]) % 1
-
-
-def is_fixed(value: Term) -> bool:
-    """Whether a term has one value for each configuration."""
-    return not value.unknown and not varies(value, *AXIS_LEAVES)
 
 
 class Points:

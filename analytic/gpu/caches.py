@@ -4,11 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kernelcast.analytic.arrays import Array
-from kernelcast.analytic.counting.transactions import SECTOR_BYTES
+from kernelcast.analytic.arrays import Array, clamp
 from kernelcast.analytic.devices import GpuDevice
 from kernelcast.analytic.gpu.limits import Residency
-from kernelcast.analytic.profile import REUSE_DISTANCES, WINDOW_BLOCKS, Profile
+from kernelcast.analytic.profile import REUSE_DISTANCES, SECTOR_BYTES, WINDOW_BLOCKS, Profile
 
 
 @dataclass(frozen=True)
@@ -63,7 +62,7 @@ def traffic(profile: Profile, device: GpuDevice, resident: Residency) -> Traffic
         """Blocks that run together share their data, and so do all that fit the cache."""
         size = np.full(len(profile), float(capacity))
         window = np.maximum(wave * bool(capacity), _interpolate(size / 2, both, _windows(profile)))
-        window = np.clip(window, 1, profile.blocks)
+        window = clamp(window, 1, profile.blocks)
         read, write = (
             _interpolate(window, _windows(profile), sectors) * profile.blocks / window
             for sectors in (profile.read_window_sectors, profile.write_window_sectors)
@@ -92,9 +91,9 @@ def _windows(profile: Profile) -> Array:
 
 def _interpolate(at: Array, xs: Array, ys: Array) -> Array:
     """Row by row, on logarithmic scales, and constant beyond the ends."""
-    upper = np.clip((xs < at[:, None]).sum(axis=1), 1, xs.shape[1] - 1)
+    upper = clamp((xs < at[:, None]).sum(axis=1), 1, xs.shape[1] - 1)
     rows = np.arange(len(at))
     x0, x1, y0, y1 = (np.maximum(a[rows, i], 1e-9) for a in (xs, ys) for i in (upper - 1, upper))
     along = np.log(np.maximum(at, 1e-9) / x0) / np.maximum(np.log(x1 / x0), 1e-9)
-    values: Array = y0 * (y1 / y0) ** np.clip(along, 0, 1)
+    values: Array = y0 * (y1 / y0) ** clamp(along, 0, 1)
     return np.where(values > 1e-8, values, 0)

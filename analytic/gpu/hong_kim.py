@@ -4,12 +4,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from kernelcast.analytic.arrays import Array
-from kernelcast.analytic.counting.transactions import SECTOR_BYTES
+from kernelcast.analytic.arrays import Array, quotient
 from kernelcast.analytic.devices import GpuDevice
 from kernelcast.analytic.gpu.limits import Residency
-from kernelcast.analytic.gpu.totals import names, per_warp, quotient, total
-from kernelcast.analytic.profile import Profile
+from kernelcast.analytic.gpu.totals import names, per_warp, total
+from kernelcast.analytic.profile import SECTOR_BYTES, Profile
 
 REGIMES = ("few_warps", "memory", "compute")
 
@@ -72,18 +71,15 @@ def predict(work: Inputs, machine: Machine) -> Result:
 
     few_warps = (m > 0) & (mwp == n) & (cwp == n)
     memory_bound = (m > 0) & ((cwp >= mwp) | (comp > mem))
-    execution = np.select(
-        [few_warps, memory_bound],
-        [mem + comp + quotient(comp, m) * others, mem * n / mwp + quotient(comp, m) * others],
-        latency + comp * n,
-    )
+    waiting = np.where(few_warps, mem + comp, mem * n / mwp) + quotient(comp, m) * others
+    execution = np.where(few_warps | memory_bound, waiting, latency + comp * n)
     # Ours: the second case can fall below the time that it takes to issue the instructions.
     issue_bound = ~few_warps & (comp * n > execution)
     execution = np.maximum(execution, comp * n)
     synchronisation = delay * others * work.barriers * work.resident_blocks
     repetitions = work.blocks / (work.resident_blocks * work.active_sms)
     cycles = repetitions * (execution + synchronisation)
-    regime = np.select([few_warps, memory_bound & ~issue_bound], [0, 1], 2)
+    regime = np.where(few_warps, 0, np.where(memory_bound & ~issue_bound, 1, 2))
     return Result(cycles / machine.clock_ghz / 1e6, cycles, mwp, cwp, names(REGIMES, regime))
 
 

@@ -7,13 +7,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kernelcast.analytic.arrays import Array, ceil_div
-from kernelcast.analytic.counting.transactions import SECTOR_BYTES
+from kernelcast.analytic.arrays import Array, ceil_div, quotient
 from kernelcast.analytic.devices import GpuDevice
 from kernelcast.analytic.gpu.caches import Traffic
 from kernelcast.analytic.gpu.limits import Residency
-from kernelcast.analytic.gpu.totals import names, per_warp, quotient
-from kernelcast.analytic.profile import ARITHMETIC, Profile
+from kernelcast.analytic.gpu.totals import names, per_warp
+from kernelcast.analytic.profile import ARITHMETIC, SECTOR_BYTES, Profile
 
 SLOTS = 5
 COMPONENTS = ("alu", "fetch", "memory")

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kernelcast.analytic.arrays import Array
+from kernelcast.analytic.arrays import Array, quotient
 from kernelcast.analytic.devices import GpuDevice
-from kernelcast.analytic.gpu.totals import names, per_warp, quotient, total
+from kernelcast.analytic.gpu.totals import names, per_warp, total
 from kernelcast.analytic.profile import ARITHMETIC, Profile
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kernelcast.analytic.arrays import Array, ceil_div
+from kernelcast.analytic.arrays import Array, ceil_div, clamp
 from kernelcast.analytic.devices import GpuDevice
 from kernelcast.analytic.gpu.occupancy import Occupancy, occupancy
 from kernelcast.analytic.profile import Profile
@@ -41,8 +41,8 @@ def residency(profile: Profile, device: GpuDevice) -> Residency:
     reason = profile.problem.copy()
 
     def reject(where: Array, need: Array, text: str) -> None:
-        for row in np.flatnonzero(where & (reason == "")):
-            reason[row] = text.format(int(need[row]))
+        for row in where.nonzero()[0]:
+            reason[row] = reason[row] or text.format(int(need[row]))
 
     def at_most(need: Array, limit: int, what: str) -> None:
         reject(need > limit, need, f"{{:,}} {what}; {device.name} allows {limit:,}")
@@ -65,5 +65,5 @@ def residency(profile: Profile, device: GpuDevice) -> Residency:
     reject(fit.blocks == 0, registers, "{} registers for each thread are too many for this block")
 
     sms = np.minimum(profile.blocks, device.sm_count)
-    blocks = np.clip(np.ceil(profile.blocks / sms), 1, np.maximum(fit.blocks, 1))
+    blocks = clamp(np.ceil(profile.blocks / sms), 1, np.maximum(fit.blocks, 1))
     return Residency(reason, registers, fit, blocks, blocks * profile.warps, sms)

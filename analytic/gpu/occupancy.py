@@ -36,21 +36,18 @@ def occupancy(
     The kernel is taken to have opted in to the device's largest shared memory. On AMD, `registers`
     are vector registers; scalar ones are not counted.
     """
-    threads, registers, shared_bytes = np.broadcast_arrays(
-        *(np.asarray(value, dtype=np.int64) for value in (threads, registers, shared_bytes))
+    threads, registers, shared_bytes = (
+        np.asarray(value, dtype=np.int64) for value in (threads, registers, shared_bytes)
     )
     launches = (threads > 0) & (threads <= device.max_threads_per_block)
     warps = ceil_div(np.where(launches, threads, 1), device.warp_size)
     allocated = _round_up(warps, 2) if _allocates_by_block(device) else warps
 
-    limits = np.stack(
-        [
-            np.where(launches, device.max_warps_per_sm // allocated, 0),
-            _by_block_slots(device, warps),
-            _by_registers(device, allocated, registers),
-            _by_shared(device, shared_bytes),
-        ]
-    )
+    limits = np.empty((len(LIMITERS), *np.broadcast(threads, registers, shared_bytes).shape), int)
+    limits[0] = np.where(launches, device.max_warps_per_sm // allocated, 0)
+    limits[1] = _by_block_slots(device, warps)
+    limits[2] = _by_registers(device, allocated, registers)
+    limits[3] = _by_shared(device, shared_bytes)
     blocks = limits.min(axis=0)
     return Occupancy(
         blocks=blocks,

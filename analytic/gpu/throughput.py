@@ -6,19 +6,18 @@ waiting for each customer, n customers take about (X^p + Z^p)^(1/p) with p = sqr
 one customer, and the maximum for many. That is close to the machine-repairman model.
 """
 
-from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import reduce
 from typing import Any
 
 import numpy as np
 
-from kernelcast.analytic.arrays import Array
-from kernelcast.analytic.counting.sampling import LINE_BYTES
-from kernelcast.analytic.counting.transactions import SECTOR_BYTES
+from kernelcast.analytic.arrays import Array, clamp
 from kernelcast.analytic.devices import GpuDevice
 from kernelcast.analytic.gpu.caches import Traffic
 from kernelcast.analytic.gpu.limits import Residency
-from kernelcast.analytic.profile import Profile
+from kernelcast.analytic.gpu.totals import total
+from kernelcast.analytic.profile import LINE_BYTES, SECTOR_BYTES, Profile
 
 # Busy units get in each other's way: two that are equally busy take 2^(1/3) times as long as one.
 _OVERLAP = 3.0
@@ -38,34 +37,28 @@ class Timing:
     waves: Array
 
 
-def soft_maximum(values: Iterable[Any], power: Any) -> Array:
-    stacked = np.stack(np.broadcast_arrays(*values))
+def soft_maximum(values: list[Array], power: Any) -> Array:
+    stacked = np.array(values)
     largest = np.maximum(stacked.max(axis=0), 1e-30)
-    total: Array = largest * ((stacked / largest) ** power).sum(axis=0) ** (1 / power)
-    return total
+    combined: Array = largest * ((stacked / largest) ** power).sum(axis=0) ** (1 / power)
+    return combined
 
 
 def _units(profile: Profile, device: GpuDevice) -> dict[str, Array]:
     """The cycles that one multiprocessor's units would need for all the work of the launch."""
     counts, lanes = profile.counts, device.warp_size
 
-    def total(suffix: str, *prefixes: str) -> Array:
-        amount: Array = np.sum([counts[f"{prefix}_{suffix}"] for prefix in prefixes], axis=0)
-        return amount
-
-    shared = ("shared_load", "shared_store", "shared_atomic")
-    remote = ("global_load", "global_store", "global_atomic")
-    local = total("requests", "local_load", "local_store")
+    local, remote = (total(profile, space, "requests") for space in ("local", "global"))
     slot = lanes / device.lsu_lanes
     # An atomic reads and then writes.
-    wavefronts = total("wavefronts", *shared) + counts["shared_atomic_wavefronts"]
+    wavefronts = total(profile, "shared", "wavefronts") + counts["shared_atomic_wavefronts"]
     # A request passes the L1 a line at a time, and no faster than its data path.
-    passes = total("lines", *remote) + counts["global_replays"]
+    passes = total(profile, "global", "lines") + counts["global_replays"]
     if device.family == "nvidia":
         passes = passes * max(
             LINE_BYTES / device.l1_bytes_per_clock, 1 if device.l1_caches_global else 1.5
         )
-    l1_bytes = total("sectors", *remote) * SECTOR_BYTES
+    l1_bytes = total(profile, "global", "sectors") * SECTOR_BYTES
     integer = counts["warp_int"] * device.int_shares_fp32
     return {
         "issue": counts["instructions"] / device.issue_per_clock,
@@ -83,10 +76,10 @@ def _units(profile: Profile, device: GpuDevice) -> dict[str, Array]:
         "tensor": counts["warp_tensor"]
         * _TENSOR_UNIT
         / (device.tensor_fma_per_clock or device.fp32_lanes),
-        "load_store": (total("requests", *remote) + local + counts["constant_requests"]) * slot,
+        "load_store": (remote + local + counts["constant_requests"]) * slot,
         "shared": np.maximum(
             wavefronts * device.banks * 4 / device.shared_bytes_per_clock,
-            total("requests", *shared) * slot,
+            total(profile, "shared", "requests") * slot,
         )
         + counts["warp_shuffle"] * lanes / device.shuffle_lanes,
         "l1": np.maximum(passes, l1_bytes / device.l1_bytes_per_clock)
@@ -96,7 +89,7 @@ def _units(profile: Profile, device: GpuDevice) -> dict[str, Array]:
 
 def _busy(cycles: dict[str, Array], device: GpuDevice, uneven: Array) -> Array:
     """All units together. `uneven` is the fullest scheduler's warps over the mean."""
-    arithmetic = np.maximum.reduce([cycles[name] for name in ("issue", "fp32", "int", "tensor")])
+    arithmetic = reduce(np.maximum, [cycles[name] for name in ("issue", "fp32", "int", "tensor")])
     requests = np.maximum(cycles["load_store"], cycles["l1"])
     # On NVIDIA's chips, shared memory and the L1 are one pipeline.
     memory = (
@@ -134,9 +127,7 @@ def timing(profile: Profile, device: GpuDevice, resident: Residency, flow: Traff
     warps = blocks * profile.warps
     together = counts["global_load_sectors"] / np.maximum(counts["global_load_waits"], 1e-9)
     to_l2, to_dram = (
-        1
-        - (1 - np.clip(sectors / np.maximum(flow.l1_read, 1e-9), 0, 1))
-        ** np.clip(together / 4, 1, 8)
+        1 - (1 - clamp(sectors / np.maximum(flow.l1_read, 1e-9), 0, 1)) ** clamp(together / 4, 1, 8)
         for sectors in (flow.l2_read, flow.dram_read)
     )
     latency = (
@@ -169,13 +160,13 @@ def timing(profile: Profile, device: GpuDevice, resident: Residency, flow: Traff
     full, left = np.divmod(each, resident.blocks)
     (whole, busy), (last, _) = wave(resident.blocks), wave(left)
     waves = blocks / sms / resident.blocks
-    total = full * whole + last * (left > 0)
+    rounded = full * whole + last * (left > 0)
     exposed = (whole - busy) * waves / np.maximum(stalls + barriers, 1e-9)
     components = {name: cycles * blocks / sms for name, cycles in per_block.items()}
     components |= {
         "latency": exposed * stalls,
         "barriers": exposed * barriers,
-        "tail": np.maximum(total - whole * waves, 0),
+        "tail": np.maximum(rounded - whole * waves, 0),
         "launch": np.full(len(profile), device.launch_us * device.clock_mhz),
     }
-    return Timing(components, np.maximum(total, whole * waves) + components["launch"], waves)
+    return Timing(components, np.maximum(rounded, whole * waves) + components["launch"], waves)

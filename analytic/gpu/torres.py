@@ -8,14 +8,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kernelcast.analytic.arrays import Array, distinct_rows
-from kernelcast.analytic.counting.sampling import LINE_BYTES
-from kernelcast.analytic.counting.transactions import SECTOR_BYTES
+from kernelcast.analytic.arrays import Array, distinct_rows, quotient
 from kernelcast.analytic.devices import GpuDevice
 from kernelcast.analytic.gpu.limits import Residency
 from kernelcast.analytic.gpu.occupancy import occupancy
-from kernelcast.analytic.gpu.totals import names, quotient, total, useful_bytes
-from kernelcast.analytic.profile import Profile
+from kernelcast.analytic.gpu.totals import names, total, useful_bytes
+from kernelcast.analytic.profile import LINE_BYTES, SECTOR_BYTES, Profile
 
 PATTERNS = ("streaming", "reuse", "scattered")
 ADVICE = (
@@ -100,7 +98,7 @@ def predict(work: Inputs, machine: Machine) -> Result:
         + (~scattered & (work.columns % 32 != 0))
         + ((pattern == 1) & (not machine.has_largest_l1))
     )
-    sizes, size = np.unique(best, return_inverse=True)
+    first, size = distinct_rows([best], len(best))
     return Result(
         occupancy=work.occupancy,
         lines_per_request=quotient(work.load_lines + work.store_lines, work.requests, np.nan),
@@ -109,7 +107,7 @@ def predict(work: Inputs, machine: Machine) -> Result:
         pattern=names(PATTERNS, pattern),
         score=efficiency * np.where(scattered, 1, work.occupancy) * _MISS**misses / camped,
         recommended_threads=best,
-        recommended_shapes=names(tuple(map(_shapes, sizes)), size),
+        recommended_shapes=names(tuple(map(_shapes, best[first].tolist())), size),
         advice=names(ADVICE, np.where(camped > _CAMPING, 3, pattern)),
     )
 

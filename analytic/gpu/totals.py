@@ -1,5 +1,7 @@
 """Sums and ratios of a Profile's counts that several models need."""
 
+from functools import reduce
+
 import numpy as np
 
 from kernelcast.analytic.arrays import Array
@@ -10,18 +12,14 @@ KINDS = ("load", "store", "atomic")
 
 def total(profile: Profile, space: str, unit: str) -> Array:
     """Loads, stores and atomics together, as in total(profile, "global", "sectors")."""
-    counts = profile.counts
-    return np.asarray(sum(counts.get(f"{space}_{kind}_{unit}", 0) for kind in KINDS))
+    keys = [f"{space}_{kind}_{unit}" for kind in KINDS]
+    amount: Array = reduce(np.add, [profile.counts[key] for key in keys if key in profile.counts])
+    return amount
 
 
 def per_warp(profile: Profile, amount: Array) -> Array:
     """An average warp's part of a total: what each of its threads steps through."""
     return np.asarray(amount / (profile.blocks * profile.warps))
-
-
-def quotient(part: Array, whole: Array, otherwise: float = 0.0) -> Array:
-    """part / whole, and `otherwise` where nothing was counted."""
-    return np.where(whole > 0, part / np.where(whole > 0, whole, 1), otherwise)
 
 
 def useful_bytes(profile: Profile) -> Array:

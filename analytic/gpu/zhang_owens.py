@@ -7,18 +7,22 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from kernelcast.analytic.arrays import Array
-from kernelcast.analytic.counting.transactions import SECTOR_BYTES
+from kernelcast.analytic.arrays import Array, quotient
 from kernelcast.analytic.devices import GpuDevice
 from kernelcast.analytic.gpu.limits import Residency
-from kernelcast.analytic.gpu.totals import names, quotient, total, useful_bytes
-from kernelcast.analytic.profile import Profile
+from kernelcast.analytic.gpu.totals import names, total, useful_bytes
+from kernelcast.analytic.profile import SECTOR_BYTES, Profile
 
 COMPONENTS = ("instructions", "shared", "global")
 CAUSES = (
     ("little useful arithmetic", "expensive instructions", "few warps"),
     ("bank conflicts", "bookkeeping traffic", "few warps"),
     ("poor coalescing", "oversized transactions", "few warps"),
+)
+_SETS_OF_CAUSES = tuple(
+    ", ".join(cause for bit, cause in enumerate(causes) if subset >> bit & 1)
+    for causes in CAUSES
+    for subset in range(8)
 )
 # Throughput over its peak, by active warps on a multiprocessor of the GTX 285.
 INSTRUCTION_CURVE = (0, 6, 16, 32), np.array([0, 8.39, 9.05, 9.33]) / 11.1
@@ -91,16 +95,13 @@ def stage_times(stage: Stage, work: Inputs, machine: Machine) -> Array:
     clocks_per_ms = machine.clock_ghz * 1e6 * work.active_sms
     warps = stage.warps / machine.warp_scale[0]
     # A class with fewer units is saturated by fewer warps.
-    instruction = sum(
-        quotient(
-            count * 32, units * np.interp(warps * machine.units[0] / units, *INSTRUCTION_CURVE)
-        )
-        for count, units in zip(stage.instructions, machine.units, strict=True)
-    )
+    units = np.array(machine.units)[:, None]
+    rates = units * np.interp(warps * units[0] / units, *INSTRUCTION_CURVE)
+    instruction = quotient(np.array(stage.instructions) * 32, rates).sum(axis=0)
     reached = np.interp(stage.shared_warps / machine.warp_scale[1], *SHARED_CURVE)
     shared = quotient(stage.shared_bytes, machine.shared_bytes_per_clock * reached)
     remote = stage.transaction_bytes / (global_bandwidth(work, machine) * 1e6)
-    return np.stack([instruction / clocks_per_ms, shared / clocks_per_ms, remote])
+    return np.array([instruction / clocks_per_ms, shared / clocks_per_ms, remote])
 
 
 def global_bandwidth(work: Inputs, machine: Machine) -> Array:
@@ -159,12 +160,7 @@ def _causes(work: Inputs, machine: Machine, bottleneck: Array, sums: Array) -> A
         ]
     )
     bits = present[bottleneck, :, np.arange(len(bottleneck))] @ [1, 2, 4]
-    texts = tuple(
-        ", ".join(cause for bit, cause in enumerate(causes) if subset >> bit & 1)
-        for causes in CAUSES
-        for subset in range(8)
-    )
-    return names(texts, bottleneck * 8 + bits)
+    return names(_SETS_OF_CAUSES, bottleneck * 8 + bits)
 
 
 def machine_of(device: GpuDevice) -> Machine:

@@ -14,8 +14,8 @@ def _int(value: Any) -> Any:
 
 
 def _div(left: Any, right: Any) -> Any:
-    left, right = _int(left), _int(np.where(right == 0, 1, right))
-    if left.min(initial=0) >= 0 and right.min(initial=0) >= 0:
+    left, right = _int(left), _int(right + (right == 0))
+    if not np.count_nonzero(left < 0) and not np.count_nonzero(right < 0):
         return left // right
     return (left - np.fmod(left, right)) // right
 
@@ -23,7 +23,8 @@ def _div(left: Any, right: Any) -> Any:
 def _until_reached(offset: Any, slope: Any) -> Any:
     """The first k >= 0 at which offset + slope * k is no longer negative."""
     trips = np.maximum(-(_int(offset) // np.maximum(slope, 1)), 0)
-    return trips if np.all(slope > 0) else np.where((slope <= 0) & (offset < 0), ENDLESS, trips)
+    stuck = slope <= 0
+    return np.where(stuck & (offset < 0), ENDLESS, trips) if np.count_nonzero(stuck) else trips
 
 
 def _until_zero(offset: Any, slope: Any) -> Any:

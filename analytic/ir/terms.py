@@ -158,9 +158,16 @@ def leaves_of(values: Iterable[Term]) -> frozenset[Term]:
     return frozenset().union(*(value.leaves for value in values))
 
 
+@lru_cache(REMEMBERED)
 def varies(value: Term, *kinds: str) -> bool:
     """Whether the term depends on a leaf of one of these kinds."""
     return any(leaf.op in kinds for leaf in value.leaves)
+
+
+@lru_cache(REMEMBERED)
+def is_fixed(value: Term) -> bool:
+    """Whether the term is known, and has one value for each configuration."""
+    return not value.unknown and all(leaf.op in CONFIG_LEAVES for leaf in value.leaves)
 
 
 def linear_in(value: Term, leaf: Term) -> tuple[Term, Term] | None:

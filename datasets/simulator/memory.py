@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kernelcast.analytic.counting.transactions import SECTOR_BYTES
 from kernelcast.analytic.devices import GpuDevice
+from kernelcast.analytic.profile import SECTOR_BYTES
 from kernelcast.datasets.simulator.trace import Request
 
 _LINE_SECTORS = 4

@@ -9,9 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from kernelcast.analytic.counting.transactions import SECTOR_BYTES
 from kernelcast.analytic.devices import GpuDevice
-from kernelcast.analytic.profile import ARITHMETIC
+from kernelcast.analytic.profile import ARITHMETIC, SECTOR_BYTES
 from kernelcast.analytic.target import Target
 from kernelcast.datasets.simulator.listing import CONTROL
 from kernelcast.datasets.simulator.memory import Memory, Queue, transfers

@@ -7,8 +7,8 @@ import numpy as np
 
 from kernelcast.analytic.arrays import Array
 from kernelcast.analytic.counting.table import BLOCKS, GRID
-from kernelcast.analytic.counting.transactions import SECTOR_BYTES
 from kernelcast.analytic.ir.tree import Access
+from kernelcast.analytic.profile import SECTOR_BYTES
 from kernelcast.datasets.simulator.lanes import Lanes, coordinates, extent
 
 # Beyond this many sectors, fewer blocks of the wave are compared.

@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from kernelcast.analytic.arrays import Array, ceil_div
-from kernelcast.analytic.counting.transactions import SECTOR_BYTES, wavefronts
+from kernelcast.analytic.counting.transactions import wavefronts
 from kernelcast.analytic.ir.tree import Access, Barrier, Branch, Loop, Node, Path
+from kernelcast.analytic.profile import SECTOR_BYTES
 from kernelcast.analytic.target import Target
 from kernelcast.datasets.simulator.lanes import Lanes
 from kernelcast.datasets.simulator.listing import CONTROL, Listing

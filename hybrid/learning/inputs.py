@@ -6,7 +6,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from kernelcast.analytic.arrays import Array
+from kernelcast.analytic.arrays import Array, clamp
 from kernelcast.analytic.errors import KernelcastError
 from kernelcast.features.hooks import FEATURE
 
@@ -61,7 +61,7 @@ class Encoding:
 
     def within(self, encoded: Array) -> Array:
         """Beyond what was measured, the correction stays as it was at the edge."""
-        clipped: Array = np.clip(encoded, self.low, self.high)
+        clipped: Array = clamp(encoded, self.low, self.high)
         return clipped
 
 
@@ -72,7 +72,8 @@ def _raw(table: Table, names: Sequence[str], levels: Sequence[str | None]) -> Ar
         if level is not None
     }
     keys = [n if level is None else f"{n}={level}" for n, level in zip(names, levels, strict=True)]
-    matrix = np.nan_to_num(stacked({**table, **marked}, keys), posinf=0, neginf=0)
+    matrix = stacked({**table, **marked}, keys)
+    matrix[~np.isfinite(matrix)] = 0
     # Parameters act by their ratios. This is a logarithm that also takes 0.
     sizes = [name.startswith(PARAMETER) for name in names]
     matrix[:, sizes] = np.arcsinh(matrix[:, sizes] * 2)

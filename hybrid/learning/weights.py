@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kernelcast.analytic.arrays import Array
+from kernelcast.analytic.arrays import Array, clamp
 from kernelcast.learning.inputs import CYCLES, Table, length, named, stacked
 
 # Components combine as this norm: between their sum and their maximum.
@@ -36,9 +36,9 @@ class Weights:
         return _evaluate(self.values, *self._matrices(table))[0]
 
     def _matrices(self, table: Table) -> tuple[Array, Array]:
-        loads = (np.maximum(np.nan_to_num(stacked(table, self.components)), 0) + 1e-9) ** _POWER
+        loads = (np.fmax(stacked(table, self.components), 0) + 1e-9) ** _POWER
         low, mean, high = self.span
-        level = np.clip(_level(table), low, high) - mean
+        level = clamp(_level(table), low, high) - mean
         return loads / loads.sum(axis=1, keepdims=True), np.column_stack(
             [stacked(table, self.hints), level]
         )
@@ -54,7 +54,7 @@ def _level(table: Table) -> Array:
 
 
 def _evaluate(values: Array, loads: Array, hints: Array) -> tuple[Array, Array]:
-    factors, shares = np.split(values[1:], [loads.shape[1]])
+    factors, shares = values[1 : 1 + loads.shape[1]], values[1 + loads.shape[1] :]
     weighted = loads * np.exp(_POWER * factors)
     total = weighted.sum(axis=1) if loads.shape[1] else np.ones(len(loads))
     slopes = np.column_stack([np.ones(len(loads)), weighted / total[:, None], hints])
