@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -120,14 +121,26 @@ class Kernel:
         return self.name or self._file.stem
 
     @property
-    def branching_parameters(self) -> list[str]:
-        """The parameters that an #if names."""
+    def names(self) -> list[str]:
+        """All that an expression can read."""
+        return [*self.parameters, *self.args, *self.derived, *self.defines]
+
+    @property
+    def parse_parameters(self) -> list[str]:
+        """The parameters that are known so far to choose between parses."""
+        found = self._branching_parameters.union(
+            *(one.structural | one.preprocessor.tested for one in self._frontends.values())
+        )
+        return [name for name in self.parameters if name in found]
+
+    @cached_property
+    def _branching_parameters(self) -> set[str]:
         tests = " ".join(
             test
             for file in self.bundle.files
             for test in re.findall(r"#\s*(?:el)?if\b.*", file.text)
         )
-        return [name for name in self.parameters if re.search(rf"\b{name}\b", tests)]
+        return set(re.findall(r"\w+", tests))
 
     @property
     def expressions(self) -> list[str]:
@@ -143,7 +156,7 @@ class Kernel:
         return [size for size in sizes if isinstance(size, str)]
 
     def _check_names(self) -> None:
-        known = [*self.parameters, *self.args, *self.derived, *self.defines]
+        known = self.names
         for name in known:
             if known.count(name) > 1:
                 raise KernelcastError(

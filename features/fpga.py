@@ -22,6 +22,7 @@ _NAMES = {"lut": "LUTs", "ff": "flip-flops", "dsp": "DSP blocks", "bram": "block
 class FpgaExtractor:
     name: str
     version = 1
+    rows_per_call = 100
     family: str
     device_type: type[BaseModel] = FpgaDevice
     # How the names of its toolchains begin.

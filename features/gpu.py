@@ -55,6 +55,7 @@ class GpuExtractor:
 
     name: str
     version = 1
+    rows_per_call = 40
     family: str
     device_type: type[BaseModel] = GpuDevice
 

@@ -13,6 +13,7 @@ from kernelcast.analytic.kernel import Kernel
 from kernelcast.analytic.space import complete, whole_space
 from kernelcast.features.hooks import FEATURE, REQUIRED, Device, FeatureExtractor, Request
 from kernelcast.features.registry import registry
+from kernelcast.lookahead import extract_one
 from kernelcast.parallel import stream
 from kernelcast.progress import progress
 
@@ -101,12 +102,12 @@ def extract(
     order, parts = None, []
     with progress(f"Analysing {kernel.label}", configs.rows) as advance:
         if configs.rows <= _ROWS_PER_REQUEST:
-            parts = [
-                extractor.extract(Request(kernel, configs.columns, configs.rows, device, advance))
-            ]
+            request = Request(kernel, configs.columns, configs.rows, device, advance)
+            is_one = configs.rows == 1
+            parts = [extract_one(extractor, request) if is_one else extractor.extract(request)]
         else:
             # Rows that take the same #if branches stay together, so that each is parsed once.
-            keys = [configs.columns[name] for name in kernel.branching_parameters]
+            keys = [configs.columns[name] for name in kernel.parse_parameters]
             order = np.argsort(distinct_rows(keys, configs.rows)[1], kind="stable")
             pieces = map(
                 configs.take, np.array_split(order, 2 * ceil_div(configs.rows, _ROWS_PER_REQUEST))

@@ -79,7 +79,7 @@ def kernel_with(kernel: "Kernel", defines: list[str] | None) -> tuple["Kernel", 
     source = "\n".join(file.text for file in kernel.bundle.files)
     for item in defines or []:
         name, equals, text = (part.strip() for part in item.partition("="))
-        known = [*kernel.parameters, *kernel.args, *kernel.derived, *kernel.defines]
+        known = kernel.names
         if not equals:
             raise KernelcastError(f"-D {item}: write it as name=value.")
         if name not in known and not re.search(rf"\b{re.escape(name)}\b", source):
