@@ -11,9 +11,8 @@ from kernelcast.analytic.devices import FpgaDevice, builtin_boards
 from kernelcast.analytic.fpga.designs import designs
 from kernelcast.analytic.fpga.nest import Nest
 from kernelcast.analytic.kernel import Kernel
-from kernelcast.features.hooks import FEATURE, Device
+from kernelcast.features.hooks import FEATURE, REPORT, Device
 
-REPORT = "report."
 # An estimate must exceed the device by this factor before a design is ruled out.
 _MARGINS = {"lut": 1.5, "ff": 1.5, "dsp": 1.25, "bram": 1.5}
 _NAMES = {"lut": "LUTs", "ff": "flip-flops", "dsp": "DSP blocks", "bram": "block RAMs"}

@@ -15,7 +15,9 @@ hookimpl = pluggy.HookimplMarker("kernelcast")
 
 # The columns that every extractor returns.
 REQUIRED = ("analytic_ms", "bottleneck", "feasible", "reason", "assumptions")
-FEATURE = "feature."
+FEATURE, RESOURCE = "feature.", "resource."
+# What the user's own fit report says of a resource.
+REPORT = "report."
 
 
 class Device(Protocol):

@@ -1,13 +1,14 @@
 """Runs a device's analytic model over a table of configurations."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
-from kernelcast.analytic.arrays import Array, ceil_div, distinct_rows
+from kernelcast.analytic.arrays import Array, distinct_rows
 from kernelcast.analytic.errors import KernelcastError
 from kernelcast.analytic.kernel import Kernel
 from kernelcast.analytic.space import complete, whole_space
@@ -26,6 +27,8 @@ DeviceLike: TypeAlias = str | os.PathLike[str] | Device
 # Columns in a user's table that replace an estimate.
 EXACT = ("registers", "spill_bytes")
 _ROWS_PER_REQUEST = 65_536
+# A parse takes about as long as counting this many rows.
+_ROWS_PER_PARSE = 1000
 
 
 @dataclass(frozen=True)
@@ -91,6 +94,29 @@ def configurations(kernel: Kernel, configs: Configs, source: str = "configs") ->
     return Configurations(columns, rows, shown, index)
 
 
+def in_pieces(
+    job: Callable[[Configurations], dict[str, Array]], kernel: Kernel, configs: Configurations
+) -> dict[str, Array]:
+    """The columns that a job returns. A large table is shared among the cores."""
+    if configs.rows <= _ROWS_PER_REQUEST:
+        return job(configs)
+    # Rows that take the same #if branches stay together, so that each is parsed once.
+    keys = [configs.columns[name] for name in kernel.parse_parameters]
+    parse = distinct_rows(keys, configs.rows)[1]
+    order = np.argsort(parse, kind="stable")
+    work = np.arange(configs.rows) + parse[order] * _ROWS_PER_PARSE
+    pieces = np.split(order, np.flatnonzero(np.diff(work // (_ROWS_PER_REQUEST // 3))) + 1)
+    parts = []
+    with progress(f"Analysing {kernel.label}", configs.rows) as advance:
+        for rows, part in zip(pieces, stream(job, map(configs.take, pieces)), strict=True):
+            parts.append(part)
+            advance(len(rows))
+    back = np.argsort(order)
+    return {
+        name: np.concatenate([part.pop(name) for part in parts])[back] for name in list(parts[0])
+    }
+
+
 def extract(
     kernel: Kernel,
     configs: Configurations,
@@ -99,34 +125,18 @@ def extract(
 ) -> dict[str, Array]:
     """All of an extractor's columns. A row that is not feasible has no time."""
     extractor = extractor or registry().extractor(kernel, device)
-    order, parts = None, []
+    return in_pieces(partial(_extract, extractor, kernel, device), kernel, configs)
+
+
+def _extract(
+    extractor: FeatureExtractor, kernel: Kernel, device: Device, configs: Configurations
+) -> dict[str, Array]:
     with progress(f"Analysing {kernel.label}", configs.rows) as advance:
-        if configs.rows <= _ROWS_PER_REQUEST:
-            request = Request(kernel, configs.columns, configs.rows, device, advance)
-            is_one = configs.rows == 1
-            parts = [extract_one(extractor, request) if is_one else extractor.extract(request)]
-        else:
-            # Rows that take the same #if branches stay together, so that each is parsed once.
-            keys = [configs.columns[name] for name in kernel.parse_parameters]
-            order = np.argsort(distinct_rows(keys, configs.rows)[1], kind="stable")
-            pieces = map(
-                configs.take, np.array_split(order, 2 * ceil_div(configs.rows, _ROWS_PER_REQUEST))
-            )
-            for part in stream(
-                extractor.extract, (Request(kernel, p.columns, p.rows, device) for p in pieces)
-            ):
-                parts.append(part)
-                advance(len(next(iter(part.values()))))
-    if missing := [name for name in REQUIRED if name not in parts[0]]:
+        request = Request(kernel, configs.columns, configs.rows, device, advance)
+        found = extract_one(extractor, request) if configs.rows == 1 else extractor.extract(request)
+    if missing := [name for name in REQUIRED if name not in found]:
         raise KernelcastError(f"The extractor {extractor.name!r} returned no {missing[0]} column.")
-    if order is None:
-        table = {name: np.asarray(column) for name, column in parts[0].items()}
-    else:
-        back = np.argsort(order)
-        table = {
-            name: np.concatenate([part.pop(name) for part in parts])[back]
-            for name in list(parts[0])
-        }
+    table = {name: np.asarray(column) for name, column in found.items()}
     feasible = table["feasible"]
     if not feasible.all():
         table["bottleneck"] = np.where(feasible, table["bottleneck"], "")

@@ -14,9 +14,9 @@ from kernelcast.analytic.arrays import Array
 from kernelcast.analytic.errors import KernelcastError
 from kernelcast.analytic.kernel import Kernel
 from kernelcast.datasets.runs import parameter_columns
-from kernelcast.features.hooks import Device
+from kernelcast.features.hooks import RESOURCE, Device
 from kernelcast.features.registry import registry
-from kernelcast.learning.cases import RESOURCE, TIME, Case, fingerprint, setting_of, table_of
+from kernelcast.learning.cases import TIME, Case, fingerprint, setting_of, table_of
 from kernelcast.learning.inputs import PARAMETER
 
 log = logging.getLogger("kernelcast")

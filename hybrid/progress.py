@@ -1,5 +1,6 @@
 """Progress bars for long work. They appear on a terminal, and only after the first second."""
 
+import multiprocessing
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -12,8 +13,14 @@ _showing = ContextVar("showing", default=False)
 
 @contextmanager
 def progress(description: str, total: int) -> Iterator[Callable[[int], None]]:
-    """Yield a function that takes the amount of work just done. Only the outermost bar shows."""
-    if _showing.get() or not (sys.stderr and sys.stderr.isatty()):
+    """Yield a function that takes the amount of work just done. Only the outermost bar shows,
+    and none in a worker.
+    """
+    if (
+        _showing.get()
+        or multiprocessing.parent_process()
+        or not (sys.stderr and sys.stderr.isatty())
+    ):
         yield lambda amount: None
         return
     start, done, bar = time.monotonic(), 0, None

@@ -17,11 +17,11 @@ from kernelcast.datasets.runs import normalise_runs
 from kernelcast.features.registry import registry
 from kernelcast.learning.cases import TIME
 from kernelcast.learning.estimate import learn
-from kernelcast.learning.inputs import rows_of
 from kernelcast.learning.pooling import fit_pool
 from kernelcast.learning.prior import Prior, pool_key
 from kernelcast.learning.shipped import shipped_prior
-from kernelcast.model import EXACT_TIME, Fit, Model
+from kernelcast.model import Fit, Model
+from kernelcast.predictor import EXACT_TIME
 from kernelcast.preparation import Prepared, by_device, learnable_table, of_kernel, prepare
 from kernelcast.progress import progress
 
@@ -152,7 +152,7 @@ def _fit(one: Prepared, known: Prior, seed: int) -> Fit:
     return Fit(
         one.kernel,
         one.device,
-        rows_of(one.configs.columns | case.measured, slice(None)),
+        one.configs.columns | case.measured,
         corrections,
         prior,
     )

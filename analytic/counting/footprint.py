@@ -154,7 +154,8 @@ def _stream(
         if part.op != "thread":
             grain = np.gcd(grain, table[stride] * (lattice[1, position].max(axis=0) > 1))
     order = lattice[0].argsort(axis=0, kind="stable")
-    steps, lengths = lattice[:, order, np.arange(order.shape[1])[:, None], np.arange(table.rows)]
+    cells = np.arange(order[0].size).reshape(order.shape[1:])
+    steps, lengths = lattice.reshape(2, -1).take(order * cells.size + cells, axis=1)
 
     sectors, lines = _covered(steps, lengths, first.width, grain)
     if len(offsets) > 1:  # the box around all offsets, unless they lie far apart

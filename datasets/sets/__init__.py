@@ -18,14 +18,16 @@ def _homes() -> dict[str, str]:
     return {name: module for module in modules for name in import_module(module).NAMES}
 
 
-def space_names(prefix: str = "") -> list[str]:
-    """The spaces under a name such as "hub", "hub/gemm" or "hub/gemm/rtx-3090"."""
-    homes, prefix = _homes(), prefix.strip("/")
-    names = [name for name in homes if not prefix or f"{name}/".startswith(f"{prefix}/")]
-    if not names:
-        known = {"/".join(name.split("/")[:depth]) for name in homes for depth in (1, 2, 3)}
-        raise KernelcastError(f"There is no public set {prefix!r}.{suggest(prefix, known)}")
-    return names
+def space_names(*prefixes: str) -> list[str]:
+    """The spaces under names such as "hub", "hub/gemm" or "hub/gemm/rtx-3090", each once."""
+    homes, found = _homes(), []
+    for prefix in (prefix.strip("/") for prefix in prefixes or [""]):
+        names = [name for name in homes if not prefix or f"{name}/".startswith(f"{prefix}/")]
+        if not names:
+            known = {"/".join(name.split("/")[:depth]) for name in homes for depth in (1, 2, 3)}
+            raise KernelcastError(f"There is no public set {prefix!r}.{suggest(prefix, known)}")
+        found += names
+    return list(dict.fromkeys(found))
 
 
 def load_space(name: str) -> Space:

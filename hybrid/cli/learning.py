@@ -54,13 +54,17 @@ def train(
     if dataset:
         from kernelcast.datasets.sets import load_space, space_names
 
-        spaces = [load_space(name) for prefix in dataset for name in space_names(prefix)]
+        spaces = [load_space(name) for name in space_names(*dataset)]
         pairs = [(space.kernel, space.runs) for space in spaces]
     else:
         kernel = options.model_and_kernel(spec, None)[1]
-        reading = {"time_unit": time_unit, "time_column": time_column, "kernel_name": kernel_name}
         pairs = [
-            (kernel, options.runs_from(runs, more, decimal=decimal, clock_mhz=clock_mhz, **reading))
+            (
+                kernel,
+                options.runs_from(
+                    runs, more, time_unit, time_column, kernel_name, decimal, clock_mhz
+                ),
+            )
         ]
     if exact:
         from kernelcast.compiling import runs_with_exact_registers
@@ -152,7 +156,7 @@ def evaluate(
     if dataset and not (spec or runs):
         from kernelcast.datasets.sets import space_names
 
-        names = list(dict.fromkeys(name for prefix in dataset for name in space_names(prefix)))
+        names = space_names(*dataset)
         public = sweeps.PublicSets(scheduler)
         jobs, origin = (
             public.trials(protocol, names, budgets, seeds, prior=prior),
@@ -160,8 +164,9 @@ def evaluate(
         )
     else:
         kernel = options.model_and_kernel(spec, None)[1]
-        reading = {"time_unit": time_unit, "time_column": time_column, "kernel_name": kernel_name}
-        table = options.runs_from(runs, more, decimal=decimal, clock_mhz=clock_mhz, **reading)
+        table = options.runs_from(
+            runs, more, time_unit, time_column, kernel_name, decimal, clock_mhz
+        )
         jobs, origin = sweeps.own_trials(
             protocol, kernel, table, device, budgets, seeds, size, prior=prior
         )

@@ -146,11 +146,26 @@ def chosen(kernel: "Kernel", settings: dict[str, Any], file: Path | None) -> "Co
     )
 
 
-def runs_from(files: list[Path] | None, more: list[Path] | None, **reading: Any) -> "pd.DataFrame":
+def runs_from(
+    files: list[Path] | None,
+    more: list[Path] | None,
+    time_unit: str | None,
+    time_column: str | None,
+    kernel_name: str | None,
+    decimal: str | None,
+    clock_mhz: float | None,
+) -> "pd.DataFrame":
     from kernelcast.datasets.readers import read_runs
 
     if not files:
         raise KernelcastError("Name the measurements with --runs FILE.")
-    runs = read_runs([*files, *(more or [])], **reading)
+    runs = read_runs(
+        [*files, *(more or [])],
+        time_unit=time_unit,
+        time_column=time_column,
+        kernel_name=kernel_name,
+        decimal=decimal,
+        clock_mhz=clock_mhz,
+    )
     runs.attrs["source"] = ", ".join(map(str, [*files, *(more or [])]))
     return runs

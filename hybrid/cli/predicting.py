@@ -45,7 +45,7 @@ def predict(
         from kernelcast.compiling import with_exact_registers
 
         table = with_exact_registers(kernel, table, target, scheduler)
-    columns, source = loaded.columns(kernel, table, target)
+    columns, source = loaded.predictor(kernel, target)(table)
     assumptions = columns.pop("assumptions")
     show(table.labelled(columns), style)
     for text in dict.fromkeys(part for row in set(assumptions) for part in row.split("\n") if part):
@@ -81,7 +81,7 @@ def explain(
         from kernelcast.compiling import with_exact_registers
 
         table = with_exact_registers(kernel, table, target)
-    report = reports.explain(kernel, table, target, loaded.moves(kernel, table, target) or None)
+    report = reports.explain(kernel, table, target, loaded.predictor(kernel, target).factors(table))
     if html:
         reports.write_html(report, html)
     if style == Style.table:

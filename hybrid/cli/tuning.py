@@ -101,9 +101,8 @@ def suggest(
     from kernelcast.tuning.search import MAX_CANDIDATES, Search
 
     kernel, settings = options.kernel_with(options.model_and_kernel(spec, None)[1], define)
-    reading = {"time_unit": time_unit, "time_column": time_column, "kernel_name": kernel_name}
     done = (
-        options.runs_from(runs, more, decimal=decimal, clock_mhz=clock_mhz, **reading)
+        options.runs_from(runs, more, time_unit, time_column, kernel_name, decimal, clock_mhz)
         if runs
         else None
     )
@@ -118,7 +117,7 @@ def suggest(
         within = ranking.rank(
             kernel, table, device=device, count=MAX_CANDIDATES, model=model, budget=_limits(budget)
         )
-        table = within[list(kernel.parameters)]
+        table = ranking.configs_in(within)
     search = Search(kernel, device, table, seed, done, prior)
     suggestions = search.ask(count)
     if suggestions:

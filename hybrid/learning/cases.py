@@ -11,12 +11,11 @@ from kernelcast.analysis import Configurations, extract
 from kernelcast.analytic.arrays import Array
 from kernelcast.analytic.kernel import Kernel
 from kernelcast.analytic.source.bundle import without_comments
-from kernelcast.features.hooks import Device
+from kernelcast.features.hooks import Device, FeatureExtractor
 from kernelcast.features.registry import registry
 from kernelcast.learning.inputs import PARAMETER, rows_of
 
 TIME = "time_ms"
-RESOURCE = "resource."
 _HOST = re.compile(r"<<<|\b(main|cuda[A-Z]\w+|hip[A-Z]\w+)\s*\(")
 _fingerprints: WeakKeyDictionary[Kernel, str] = WeakKeyDictionary()
 
@@ -79,11 +78,18 @@ def setting_of(kernel: Kernel, device: Device) -> Setting:
     )
 
 
-def table_of(kernel: Kernel, configs: Configurations, device: Device) -> dict[str, Array]:
+def table_of(
+    kernel: Kernel,
+    configs: Configurations,
+    device: Device,
+    extractor: FeatureExtractor | None = None,
+) -> dict[str, Array]:
     """The extractor's columns, and the configuration."""
     fixed = {name: np.full(configs.rows, value) for name, value in kernel.defines.items()}
     own = {name: configs.columns[name] for name in (*kernel.parameters, *kernel.args)}
-    return extract(kernel, configs, device) | {PARAMETER + k: v for k, v in (fixed | own).items()}
+    return extract(kernel, configs, device, extractor) | {
+        PARAMETER + k: v for k, v in (fixed | own).items()
+    }
 
 
 def analytic(table: dict[str, Array], target: str) -> Array:

@@ -12,10 +12,11 @@ from kernelcast.analytic.arrays import Array
 from kernelcast.analytic.errors import KernelcastError, suggest
 from kernelcast.analytic.kernel import Kernel
 from kernelcast.analytic.space import space_pieces
-from kernelcast.features.hooks import Device
-from kernelcast.learning.cases import RESOURCE, TIME
+from kernelcast.features.hooks import RESOURCE, Device
+from kernelcast.learning.cases import TIME
 from kernelcast.model import Model
 from kernelcast.parallel import stream
+from kernelcast.predictor import Predictor
 from kernelcast.progress import progress
 
 PIECE_ROWS = 50_000
@@ -35,15 +36,13 @@ def pieces(kernel: Kernel, configs: Configs) -> tuple[Iterator[Configurations], 
 
 @dataclass(frozen=True)
 class _Ranker:
-    model: Model
-    kernel: Kernel
-    device: Device
+    predictor: Predictor
     count: int
     budget: Mapping[str, float]
     front: bool
 
     def __call__(self, configs: Configurations) -> tuple[pd.DataFrame, int]:
-        table = configs.frame(self.model.columns(self.kernel, configs, self.device)[0])
+        table = configs.frame(self.predictor(configs)[0])
         reason = table["reason"].iloc[0] if len(table) else "the table is empty"
         fits = table["feasible"]
         for name, limit in self.budget.items():
@@ -61,7 +60,7 @@ class _Ranker:
         table = table.sort_values(TIME, kind="stable")
         if not self.front:
             return table.head(self.count)
-        table = table.assign(area=area(table, self.device)).sort_values(
+        table = table.assign(area=area(table, self.predictor.device)).sort_values(
             [TIME, "area"], kind="stable"
         )
         return table[table["area"] < table["area"].cummin().shift(fill_value=np.inf)]
@@ -119,7 +118,7 @@ def rank(
             "rank takes a count of 1 or more, and a Model such as load_model returns."
         )
     kernel, target = model.resolve(kernel, device)
-    ranker = _Ranker(model, kernel, target, count, _limits(budget or {}, target), front)
+    ranker = _Ranker(model.predictor(kernel, target), count, _limits(budget or {}, target), front)
     parts, total = pieces(kernel, configs)
     # The first piece runs here: it meets any error early, and small spaces start no workers.
     is_large = scheduler or total > 2 * PIECE_ROWS
@@ -134,8 +133,7 @@ def rank(
             advance(rows)
     if kept[0].empty:
         raise KernelcastError(
-            f"No configuration of {kernel.label} can run on {ranker.device.name}. For one, "
-            f"{reason}."
+            f"No configuration of {kernel.label} can run on {target.name}. For one, {reason}."
         )
     best = kept[0]
     if front:  # of designs within 1% of each other in area, the fastest
@@ -143,15 +141,16 @@ def rank(
     return best if configs is not None else best.reset_index(drop=True)
 
 
+def configs_in(predictions: pd.DataFrame) -> pd.DataFrame:
+    """The columns before the results."""
+    return predictions.loc[:, :TIME].drop(columns=TIME)
+
+
 def side_by_side(
     kernel: Kernel, tops: Sequence[pd.DataFrame], devices: Sequence[Device], model: Model
 ) -> pd.DataFrame:
     """Each device's best configurations, predicted on all the devices."""
-    union = (
-        pd.concat([top.loc[:, :TIME].drop(columns=TIME) for top in tops])
-        .drop_duplicates()
-        .reset_index(drop=True)
-    )
+    union = pd.concat([configs_in(top) for top in tops]).drop_duplicates().reset_index(drop=True)
     table = union.copy()
     for device in devices:
         predicted = model.predict(union, kernel=kernel, device=device)

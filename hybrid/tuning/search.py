@@ -23,7 +23,7 @@ from kernelcast.learning.shipped import shipped_prior
 from kernelcast.preparation import by_device, of_kernel
 from kernelcast.training import fit_model
 from kernelcast.tuning.acquisition import Chooser
-from kernelcast.tuning.ranking import pieces, rank
+from kernelcast.tuning.ranking import configs_in, pieces, rank
 
 Config = dict[str, Any]
 # Of a larger space, the search keeps the most promising half of this many, and a random half.
@@ -56,7 +56,6 @@ class Search:
                 f"No configuration of {kernel.label} can run on {self.device.name}.{why}"
             )
         self._names = [*kernel.parameters, *kernel.args]
-        self._rows: dict[tuple[Any, ...], int] = {}
         keys = self._keys(candidates)
         kept = np.array(
             list({keys[row]: row for row in np.flatnonzero(table["feasible"])}.values())
@@ -90,11 +89,7 @@ class Search:
         if total <= MAX_CANDIDATES:
             return configurations(self.kernel, configs)
         rng, half = np.random.default_rng(seed), MAX_CANDIDATES // 2
-        best = (
-            rank(self.kernel, configs, device=self.device, count=half)
-            .loc[:, :TIME]
-            .drop(columns=TIME)
-        )
+        best = configs_in(rank(self.kernel, configs, device=self.device, count=half))
         others = [part.take(rng.random(part.rows) < half / total).frame({}) for part in parts]
         return configurations(self.kernel, pd.concat([best, *others]))
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import kernelcast as kc
-from kernelcast import compiling
+from kernelcast import compiling, reports
 from kernelcast.analysis import configurations
 from kernelcast.features.registry import registry
 
@@ -78,3 +78,19 @@ def test_amd_spills_where_guarded_stores_pull_arithmetic_from_its_loads(write_ke
     )
     assert kc.analyze(kernel, device="w6600")["flag.local_memory"].tolist() == [False, True]
     assert not kc.analyze(kernel, device="rtx-3090")["flag.local_memory"].any()
+
+
+def test_explain_and_predict_agree_on_exact_registers(stencil, trained, made_up_runs):
+    config = {"BLOCK_X": 32, "BLOCK_Y": 32, "ROWS": 1, "registers": 64, "spill_bytes": 400}
+    knows_them = kc.train(stencil, made_up_runs()[:30].assign(registers=40), device="t4")
+    for model in (trained, knows_them):
+        table = configurations(stencil, config)
+        factors = model.predictor(stencil, model.device).factors(table)
+        report = reports.explain(stencil, table, model.device, factors)
+        assert report.time_ms == pytest.approx(model.predict(config)["time_ms"][0], rel=1e-5)
+        assert ("estimated registers" in factors) == (model is trained)
+
+        too_many = model.predict(config | {"registers": 128}).iloc[0]
+        assert "128 registers" in too_many["reason"]
+        assert not too_many["feasible"]
+        assert np.isnan(too_many["time_ms"])
