@@ -1,6 +1,6 @@
 """The few operations on columns that all models share."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -49,3 +49,14 @@ def reject(reasons: Array, where: Any, reason: str) -> None:
     """Give rows a reason why they cannot run. The first reason stands."""
     if np.count_nonzero(where):
         reasons[where & (reasons == "")] = reason
+
+
+def row_count(columns: Mapping[str, Array]) -> int:
+    """A kernel without parameters has one configuration, so no columns at all count as one row."""
+    return len(next(iter(columns.values()), [0]))
+
+
+def largest(columns: Mapping[str, Array]) -> Array:
+    """For each row, the name of the column with the greatest value."""
+    names: Array = np.array(list(columns), dtype=object)[np.array(list(columns.values())).argmax(0)]
+    return names

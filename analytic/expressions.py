@@ -2,10 +2,9 @@
 
 import ast
 import operator
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import lru_cache, reduce
-from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -13,8 +12,6 @@ import numpy as np
 from kernelcast.analytic.errors import KernelcastError, suggest
 
 MAX_LENGTH = 10_000
-# For a list of values: its items, and the names, numbers and operators evaluated to build it.
-MAX_VALUES, MAX_STEPS = 10_000, 200_000
 
 
 def _exact(function: Callable[[Any, Any], Any], estimate: Callable[[Any, Any], Any]) -> Any:
@@ -102,7 +99,7 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
 
 
 @lru_cache(maxsize=1024)
-def _parse(text: str) -> ast.expr:
+def parse(text: str) -> ast.expr:
     if len(text) > MAX_LENGTH:
         raise KernelcastError(f"An expression is longer than {MAX_LENGTH} characters.")
     try:
@@ -115,13 +112,13 @@ def _parse(text: str) -> ast.expr:
 @lru_cache(maxsize=1024)
 def names_in(text: str) -> frozenset[str]:
     """The variables that an expression reads."""
-    nodes = list(ast.walk(_parse(text)))
+    nodes = list(ast.walk(parse(text)))
     called = [node.func for node in nodes if isinstance(node, ast.Call)]
     return frozenset(n.id for n in nodes if isinstance(n, ast.Name) and n not in called)
 
 
 @contextmanager
-def _evaluating(text: str) -> Iterator[None]:
+def evaluating(text: str) -> Iterator[None]:
     try:
         with np.errstate(all="ignore"):
             yield
@@ -133,78 +130,14 @@ def _evaluating(text: str) -> Iterator[None]:
 
 def evaluate(text: str, values: Mapping[str, Any]) -> Any:
     """Evaluate an expression whose names are numbers, strings or arrays of them."""
-    node = _parse(text)
-    with _evaluating(text):
-        return _evaluate(node, values)
+    node = parse(text)
+    with evaluating(text):
+        return evaluate_node(node, values)
 
 
-def evaluate_list(text: str) -> list[int | float | str]:
-    """Evaluate a list made of literals, range(), comprehensions, list(), sorted() and +."""
-    node = _parse(text)
-    with _evaluating(text):
-        return _Lists().items(node, {})
-
-
-class _Lists:
-    """Builds one list, within MAX_VALUES and MAX_STEPS."""
-
-    def __init__(self) -> None:
-        self.steps = 0
-
-    def spend(self, steps: int) -> None:
-        self.steps += steps
-        if self.steps > MAX_STEPS:
-            raise KernelcastError(f"the list takes more than {MAX_STEPS:,} steps to build.")
-
-    def item(self, node: ast.expr, names: Mapping[str, Any]) -> Any:
-        self.spend(sum(1 for _ in ast.walk(node)))
-        value = np.asarray(_evaluate(node, names))
-        if value.ndim or (value.dtype.kind == "f" and not np.isfinite(value)):
-            raise KernelcastError(f"{ast.unparse(node)} is not one finite number or text.")
-        return value.item()
-
-    def items(self, node: ast.expr, names: Mapping[str, Any]) -> list[Any]:
-        found = list(islice(self._generate(node, names), MAX_VALUES + 1))
-        if len(found) > MAX_VALUES:
-            raise KernelcastError(f"a list has more than {MAX_VALUES:,} values.")
-        self.spend(len(found))
-        return found
-
-    def _generate(self, node: ast.expr, names: Mapping[str, Any]) -> Iterable[Any]:
-        match node:
-            case ast.List(items) | ast.Tuple(items):
-                return (self.item(item, names) for item in items)
-            case ast.Call(ast.Name(id="range"), arguments, []):
-                return range(*(self.item(argument, names) for argument in arguments))
-            case ast.Call(ast.Name(id="list" | "tuple" | "sorted" as name), [inner], []):
-                return (sorted if name == "sorted" else list)(self.items(inner, names))
-            case ast.BinOp(left, ast.Add(), right):
-                return self.items(left, names) + self.items(right, names)
-            case ast.ListComp(item, loops) | ast.GeneratorExp(item, loops):
-                return (self.item(item, scope) for scope in self._scopes(loops, names))
-        raise KernelcastError(
-            f"{ast.unparse(node)!r} is not a list. Use [...], range(), a comprehension, list(), "
-            "sorted() or a sum of these."
-        )
-
-    def _scopes(
-        self, loops: list[ast.comprehension], names: Mapping[str, Any]
-    ) -> Iterator[Mapping[str, Any]]:
-        if not loops:
-            yield names
-            return
-        loop = loops[0]
-        if not isinstance(loop.target, ast.Name):
-            raise KernelcastError(f"a `for` takes one name, not {ast.unparse(loop.target)}.")
-        for value in self.items(loop.iter, names):
-            scope = {**names, loop.target.id: value}
-            if all(self.item(test, scope) for test in loop.ifs):
-                yield from self._scopes(loops[1:], scope)
-
-
-def _evaluate(node: ast.expr, values: Mapping[str, Any]) -> Any:
+def evaluate_node(node: ast.expr, values: Mapping[str, Any]) -> Any:
     def number(child: ast.expr) -> Any:
-        value = np.asarray(_evaluate(child, values))
+        value = np.asarray(evaluate_node(child, values))
         if value.dtype.kind not in "biuf":
             raise TypeError(f"{ast.unparse(child)} is not a number")
         # A narrow or unsigned column would wrap around long before 64 bits.
@@ -228,13 +161,15 @@ def _evaluate(node: ast.expr, values: Mapping[str, Any]) -> Any:
         case ast.BoolOp(op, operands):
             return reduce(_OPERATORS[type(op)], [number(operand) for operand in operands])
         case ast.Compare(left, ops, rights) if all(type(op) in _OPERATORS for op in ops):
-            sides = [_evaluate(side, values) for side in (left, *rights)]
+            sides = [evaluate_node(side, values) for side in (left, *rights)]
             tests = [_OPERATORS[type(op)](*sides[i : i + 2]) for i, op in enumerate(ops)]
             return reduce(np.logical_and, tests)
         case ast.IfExp(test, body, orelse):
-            return np.where(number(test), _evaluate(body, values), _evaluate(orelse, values))
+            return np.where(
+                number(test), evaluate_node(body, values), evaluate_node(orelse, values)
+            )
         case ast.List(items) | ast.Tuple(items) | ast.Set(items):
-            return [_evaluate(item, values) for item in items]
+            return [evaluate_node(item, values) for item in items]
         case ast.Call(ast.Name(id=name), arguments, []) if name in _FUNCTIONS:
             result = _FUNCTIONS[name](*[number(argument) for argument in arguments])
             whole = ((result == np.trunc(result)) & (np.abs(result) < 2.0**63)).all()

@@ -58,10 +58,10 @@ class Kernel:
         self.name = name
         # An FPGA kernel without a launch is a single task. A GPU kernel's stays unknown, and empty.
         unstated: list[Scalar] = [1, 1, 1] if toolchain or library else []
-        self.block = unstated if block is None or not _listed(block) else _shape("block", block)
-        self.grid = unstated if grid is None or not _listed(grid) else _shape("grid", grid)
+        self.block = unstated if block is None or not listed(block) else _shape("block", block)
+        self.grid = unstated if grid is None or not listed(grid) else _shape("grid", grid)
         self.parameters = {key: _values(key, values) for key, values in (parameters or {}).items()}
-        self.restrictions = _listed(restrictions)
+        self.restrictions = listed(restrictions)
         given = {key: _plain(f"args.{key}", value) for key, value in (args or {}).items()}
         self.args = {key: value for key, value in given.items() if not isinstance(value, str)}
         # Arguments that the host computes from the parameters and the other arguments.
@@ -79,7 +79,7 @@ class Kernel:
             raise KernelcastError(f"{key!r} is not a key of a profile.{suggest(key, PROFILE_KEYS)}")
         self._check_names()
         if not isinstance(source, Bundle):
-            source = read_bundle([*map(Path, _listed(source))], [*map(Path, _listed(include_dirs))])
+            source = read_bundle([*map(Path, listed(source))], [*map(Path, listed(include_dirs))])
         if library is not None and library not in LIBRARY_CALLS:
             raise KernelcastError(
                 f"There is no library call {library!r}.{suggest(str(library), LIBRARY_CALLS)}"
@@ -245,8 +245,9 @@ def _plain_launch(launch: Mapping[str, Any], toolchain: str | None) -> dict[str,
     return {k: _shape(k, v) if k in ("block", "grid") else str(v) for k, v in launch.items()}
 
 
-def _listed(value: Any) -> list[Any]:
-    is_one = isinstance(value, str | os.PathLike) or not isinstance(value, Iterable)
+def listed(value: Any) -> list[Any]:
+    """Several values, or one, as a list."""
+    is_one = isinstance(value, str | os.PathLike) or not np.iterable(value)
     return [value] if is_one else list(value)
 
 
@@ -258,14 +259,14 @@ def _plain(name: str, value: Any) -> Scalar:
 
 
 def _values(name: str, values: Iterable[Scalar]) -> list[Scalar]:
-    listed = list(dict.fromkeys(_plain(f"A value of {name}", value) for value in _listed(values)))
-    if not listed:
+    distinct = list(dict.fromkeys(_plain(f"A value of {name}", value) for value in listed(values)))
+    if not distinct:
         raise KernelcastError(f"The parameter {name} has no values.")
-    return listed
+    return distinct
 
 
 def _shape(name: str, sizes: Size | Sequence[Size]) -> list[Scalar]:
-    listed = [_plain(name, size) for size in _listed(sizes)]
-    if not 1 <= len(listed) <= 3:
-        raise KernelcastError(f"{name} has {len(listed)} sizes. It takes one to three.")
-    return listed + [1] * (3 - len(listed))
+    given = [_plain(name, size) for size in listed(sizes)]
+    if not 1 <= len(given) <= 3:
+        raise KernelcastError(f"{name} has {len(given)} sizes. It takes one to three.")
+    return given + [1] * (3 - len(given))

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from kernelcast.analytic.arrays import Array
+from kernelcast.analytic.arrays import Array, row_count
 from kernelcast.analytic.errors import KernelcastError, suggest
 from kernelcast.analytic.expressions import evaluate, names_in
 from kernelcast.analytic.kernel import Kernel, Scalar
@@ -28,7 +28,7 @@ def whole_space(kernel: Kernel) -> dict[str, Array]:
     pieces, rows = [], 0
     for piece in space_pieces(kernel, MAX_CONFIGURATIONS):
         pieces.append(piece)
-        rows += len(next(iter(piece.values()), [0]))
+        rows += row_count(piece)
         if rows > MAX_CONFIGURATIONS:
             raise KernelcastError(
                 f"The space of {kernel.label} has more than {MAX_CONFIGURATIONS:,} configurations, "

@@ -9,7 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_valida
 from pydantic.alias_generators import to_pascal
 
 from kernelcast.analytic.errors import KernelcastError, suggest
-from kernelcast.analytic.expressions import evaluate_list, names_in
+from kernelcast.analytic.expressions import names_in
 from kernelcast.analytic.kernel import Kernel, Scalar, Size
 from kernelcast.datasets.tuner_calls import (
     BLOCK_NAMES,
@@ -19,6 +19,7 @@ from kernelcast.datasets.tuner_calls import (
     tuner_macros,
     with_arguments,
 )
+from kernelcast.datasets.value_lists import evaluate_list
 
 _AXES = "XYZ"
 

@@ -44,18 +44,10 @@ def read_options(options: Iterable[str], folder: Path) -> tuple[list[Path], dict
 
 def argument_names(kernel: Kernel) -> list[str]:
     """The names in the kernel's signature, under the first value of each parameter."""
-    from kernelcast.analytic.source.diagnostics import Diagnostics
-    from kernelcast.analytic.source.entry import epilogue, find_kernel
-    from kernelcast.analytic.source.syntax import Tree
     from kernelcast.analytic.source.variants import macro_text
 
-    frontend = kernel.frontend(Target())
-    unit, preprocessor = frontend.unit, frontend.preprocessor
     macros = {name: macro_text(values[0]) for name, values in kernel.parameters.items()}
-    macros |= frontend.defines
-    parsed = unit.parse(macros, epilogue(kernel.name), guarded=preprocessor.may_explode)
-    tree = Tree(unit, parsed, list(macros))
-    function = find_kernel(tree, kernel.name, Diagnostics(tree, preprocessor))
+    function, _ = kernel.frontend(Target()).read(macros)
     return [parameter.name for parameter in function.parameters]
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from pydantic import BaseModel
 
-from kernelcast.analytic.arrays import Array, reject
+from kernelcast.analytic.arrays import Array, largest, quotient, reject
 from kernelcast.analytic.devices import FpgaDevice, builtin_boards
 from kernelcast.analytic.fpga.designs import designs
 from kernelcast.analytic.fpga.nest import Nest
@@ -61,7 +61,7 @@ def run(
             with np.errstate(all="ignore"):
                 for name, values in model(part.nest, part.reasons).items():
                     numbers[name][part.rows] = np.where(part.reasons == "", values, 0)
-        reasons[part.rows], assumptions[part.rows] = part.reasons, "; ".join(part.notes)
+        reasons[part.rows], assumptions[part.rows] = part.reasons, "\n".join(part.notes)
     return Results(numbers, reasons, assumptions)
 
 
@@ -79,11 +79,6 @@ def reported(columns: Mapping[str, Array], name: str, estimate: Array) -> Array:
 def fits(used: Mapping[str, Array], device: FpgaDevice) -> Array:
     within: Array = np.all([used[name] <= most for name, most in device.capacity.items()], axis=0)
     return within
-
-
-def share(part: Array, whole: Array) -> Array:
-    ratio: Array = part / np.maximum(whole, 1e-9)
-    return ratio
 
 
 def common_columns(
@@ -107,9 +102,7 @@ def common_columns(
             reject(reasons, is_over & (used[name] == amount), reason)
     return {
         "analytic_ms": cycles / clock_mhz / 1e3,
-        "bottleneck": np.array(list(components), dtype=object)[
-            np.argmax(list(components.values()), axis=0)
-        ],
+        "bottleneck": largest(components),
         "feasible": reasons == "",
         "reason": reasons,
         "assumptions": results.assumptions,
@@ -118,6 +111,6 @@ def common_columns(
         "flag.may_not_fit": np.max(list(fill.values()), axis=0) > 0.8,
         **{f"resource.{name}": amount for name, amount in used.items()},
         "resource.clock_mhz": clock_mhz,
-        **{f"{FEATURE}share_{name}": share(part, cycles) for name, part in components.items()},
+        **{f"{FEATURE}share_{name}": quotient(part, cycles) for name, part in components.items()},
         **{f"{FEATURE}log_{name}": np.log2(1e-3 + part) for name, part in fill.items()},
     }

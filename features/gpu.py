@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from pydantic import BaseModel
 
-from kernelcast.analytic.arrays import Array, quotient
+from kernelcast.analytic.arrays import Array, largest, quotient
 from kernelcast.analytic.counting.launch import profile as count
 from kernelcast.analytic.devices import GpuDevice
 from kernelcast.analytic.gpu.caches import Traffic, traffic
@@ -88,9 +88,7 @@ class GpuExtractor:
         components = analysis.timing.components
         return {
             "analytic_ms": analysis.timing.cycles / request.device.clock_mhz / 1e3,
-            "bottleneck": np.array(list(components), dtype=object)[
-                np.argmax(list(components.values()), axis=0)
-            ],
+            "bottleneck": largest(components),
             "feasible": resident.reason == "",
             "reason": resident.reason,
             "assumptions": profile.assumptions,

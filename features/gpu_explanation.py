@@ -7,6 +7,7 @@ import numpy as np
 from kernelcast.analytic.expressions import names_in
 from kernelcast.analytic.gpu.occupancy import occupancy
 from kernelcast.analytic.profile import SECTOR_BYTES
+from kernelcast.analytic.space import complete
 from kernelcast.features.advice import LEAST_SPEEDUP, advise
 from kernelcast.features.explanation import Advice, Explanation, OccupancyCurve, Roofline, ShapeMap
 from kernelcast.features.gpu import Analysis, GpuExtractor, analyse
@@ -81,6 +82,7 @@ def _shape_map(extractor: GpuExtractor, request: Request) -> ShapeMap | None:
     rows = grids[0].size
     varied = {name: np.repeat(column, rows) for name, column in columns.items()}
     varied |= {name: grid.ravel() for name, grid in zip(names, grids, strict=True)}
+    varied = complete(kernel, varied, rows, "configs")  # for the arguments that follow from them
     table = extractor.extract(replace(request, columns=varied, rows=rows))
     times = np.where(table["feasible"], table["analytic_ms"], np.nan).reshape(-1, len(axes[0]))
     is_flat = len(names) == 1

@@ -4,9 +4,10 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from kernelcast.analytic.arrays import Array
+from kernelcast.analytic.arrays import Array, quotient
 from kernelcast.analytic.fpga import hls_area
-from kernelcast.analytic.fpga.hls import COMPONENTS, TRAITS, Schedule, total
+from kernelcast.analytic.fpga.hls import Schedule
+from kernelcast.analytic.fpga.hls_cycles import COMPONENTS, TRAITS, total
 from kernelcast.analytic.fpga.hls_tools import TOOLS
 from kernelcast.analytic.fpga.nest import Nest
 from kernelcast.features.explanation import Explanation
@@ -16,7 +17,6 @@ from kernelcast.features.fpga import (
     has_fast_math,
     reported,
     run,
-    share,
 )
 from kernelcast.features.hls_advice import explain
 from kernelcast.features.hooks import FEATURE, Device, FeatureExtractor, Request, hookimpl
@@ -55,7 +55,7 @@ class HlsExtractor(FpgaExtractor):
         clock = reported(request.columns, "clock_mhz", np.full(request.rows, device.clock_mhz))
         table = common_columns(results, components, used, clock, device, request.columns)
         shares = {
-            name: share(part, table["cycles"]) for name, part in (components | traits).items()
+            name: quotient(part, table["cycles"]) for name, part in (components | traits).items()
         }
         return {
             **table,
@@ -94,7 +94,7 @@ def _shape(schedule: Schedule, multipliers: Array) -> tuple[dict[str, Array], Ar
     times = [
         total(loops[n].cycles) * n.entries * plans[n].is_innermost * ~plans[n].flat for n in nests
     ]
-    weights = share(np.array(times), np.sum(times, axis=0))
+    weights = quotient(np.array(times), np.sum(times, axis=0))
     shape = dict.fromkeys(_SHAPE, zeros)
     for nest, weight in zip(nests, weights, strict=True):
         outer = [plans[other] for other in nest.path[:-1]]
@@ -115,7 +115,7 @@ def _shape(schedule: Schedule, multipliers: Array) -> tuple[dict[str, Array], Ar
         }
         shape |= {name: shape[name] + weight * value for name, value in described.items()}
     work = sum((nest.entries * nest.trips for nest in nests if not nest.children), zeros)
-    shape["parallelism"] = np.log2(share(work + 1, total(schedule.cycles) + 1))
+    shape["parallelism"] = np.log2(quotient(work + 1, total(schedule.cycles) + 1))
     # The operators there would be if every copy that a pragma asks for were built, and none shared.
     asked = np.max(
         [np.prod([plans[n].copies for n in nest.path], axis=0) for nest in nests], axis=0

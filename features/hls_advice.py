@@ -6,7 +6,8 @@ from contextlib import ExitStack
 import numpy as np
 
 from kernelcast.analytic.fpga import hls_area
-from kernelcast.analytic.fpga.hls import COMPONENTS, Schedule, total
+from kernelcast.analytic.fpga.hls import Schedule
+from kernelcast.analytic.fpga.hls_cycles import COMPONENTS, total
 from kernelcast.analytic.fpga.hls_tools import TOOLS
 from kernelcast.analytic.fpga.nest import Nest
 from kernelcast.analytic.ir.tree import Line

@@ -5,8 +5,7 @@ from dataclasses import asdict, fields
 
 import numpy as np
 
-from kernelcast.analytic.arrays import Array, reject
-from kernelcast.analytic.counting.table import BLOCK
+from kernelcast.analytic.arrays import Array, quotient, reject
 from kernelcast.analytic.devices import FpgaDevice
 from kernelcast.analytic.fpga import intel_area, wang
 from kernelcast.analytic.fpga.intel import Timing, timing
@@ -14,6 +13,7 @@ from kernelcast.analytic.fpga.intel_job import LIMITS, components, limits
 from kernelcast.analytic.fpga.intel_plan import LINE_BYTES, Compiler, Hardware, is_off_chip
 from kernelcast.analytic.fpga.nest import Nest
 from kernelcast.analytic.fpga.wang_blocks import design
+from kernelcast.analytic.ir.geometry import BLOCK
 from kernelcast.analytic.kernel import Kernel
 from kernelcast.analytic.space import holds
 from kernelcast.features.explanation import Explanation
@@ -24,7 +24,6 @@ from kernelcast.features.fpga import (
     has_fast_math,
     reported,
     run,
-    share,
 )
 from kernelcast.features.hooks import FEATURE, Device, FeatureExtractor, Request, hookimpl
 from kernelcast.features.intel_advice import explain
@@ -58,7 +57,7 @@ class IntelExtractor(FpgaExtractor):
             reasons[reasons == ""] = other.reasons[reasons == ""]
             is_new = (other.assumptions != "") & (other.assumptions != first.assumptions)
             first.assumptions[is_new] = [
-                "; ".join(dict.fromkeys(filter(None, f"{ours}; {theirs}".split("; "))))
+                "\n".join(dict.fromkeys(ours.splitlines() + theirs.splitlines()))
                 for ours, theirs in zip(
                     first.assumptions[is_new], other.assumptions[is_new], strict=True
                 )
@@ -85,13 +84,15 @@ class IntelExtractor(FpgaExtractor):
         table = common_columns(first, cycles, used, clock, device, columns)
         shape, potentials = first.named("shape."), first.named("wang.")
         potentials["b_comp"] = wang.computation_potential(*_utilisation(used, device))
-        slack = {name: share(part.sum(axis=0), table["cycles"]) for name, part in stacked.items()}
+        slack = {
+            name: quotient(part.sum(axis=0), table["cycles"]) for name, part in stacked.items()
+        }
         return {
             **table,
             "flag.uncoalesced": shape["line_waste"] > 1,
-            "flag.few_work_items": share(cycles["latency"], table["cycles"]) > 0.3,
-            "flag.recurrence": share(cycles["recurrence"], table["cycles"]) > 0.3,
-            "flag.port_conflicts": share(cycles["ports"], table["cycles"]) > 0.3,
+            "flag.few_work_items": quotient(cycles["latency"], table["cycles"]) > 0.3,
+            "flag.recurrence": quotient(cycles["recurrence"], table["cycles"]) > 0.3,
+            "flag.port_conflicts": quotient(cycles["ports"], table["cycles"]) > 0.3,
             "flag.not_vectorised": first.numbers["is_not_vectorised"] > 0,
             "flag.private_ram": parts["private_rams"] > 0,
             **{f"wang.{name}": values for name, values in potentials.items()},
@@ -175,7 +176,7 @@ def _shape(hardware: Hardware, timed: Timing) -> dict[str, Array]:
     root, table, zeros = hardware.root, hardware.root.table, np.zeros(hardware.root.table.rows)
     nests = list(root.walk())
     busy = np.array([timed.loops[n].issue * ~hardware.unrolling[n].flat for n in nests])
-    weights = share(busy, busy.sum(axis=0))
+    weights = quotient(busy, busy.sum(axis=0))
 
     def typical(values: list[Array]) -> Array:
         mean: Array = (weights * np.log2(np.maximum(values, 1))).sum(axis=0)
@@ -204,8 +205,8 @@ def _shape(hardware: Hardware, timed: Timing) -> dict[str, Array]:
         "iterations": typical([np.minimum(hardware.iterations(nest), 1024) for nest in nests]),
         "automatic_unrolling": sum(automatic, zeros),
         "line_waste": np.log2((lines + 1) / (useful + 1)),
-        "store_share": share(sum((v for s, v in timed.lines.items() if s.writes), zeros), lines),
-        "split_lanes": share(sum(split, zeros), lines) * np.log2(hardware.simd),
+        "store_share": quotient(sum((v for s, v in timed.lines.items() if s.writes), zeros), lines),
+        "split_lanes": quotient(sum(split, zeros), lines) * np.log2(hardware.simd),
     }
 
 

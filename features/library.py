@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 from pydantic import BaseModel
 
-from kernelcast.analytic.arrays import Array
+from kernelcast.analytic.arrays import Array, largest
 from kernelcast.analytic.devices import GpuDevice
 from kernelcast.analytic.errors import KernelcastError
 from kernelcast.analytic.gpu import library_matmul as model
@@ -40,7 +40,7 @@ class MatmulExtractor:
         request.advance(request.rows)
         return {
             "analytic_ms": timing.cycles / device.clock_mhz / 1e3,
-            "bottleneck": np.array([*components], object)[np.argmax([*components.values()], 0)],
+            "bottleneck": largest(components),
             "feasible": reason == "",
             "reason": reason,
             "assumptions": np.full(request.rows, "", dtype=object),

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
-from kernelcast.analytic.arrays import Array, distinct_rows
+from kernelcast.analytic.arrays import Array, distinct_rows, row_count
 from kernelcast.analytic.errors import KernelcastError
 from kernelcast.analytic.kernel import Kernel
 from kernelcast.analytic.space import complete, whole_space
@@ -70,7 +70,7 @@ def configurations(kernel: Kernel, configs: Configs, source: str = "configs") ->
     index = None
     if configs is None:
         given = whole_space(kernel)
-        rows = len(next(iter(given.values()), [0]))
+        rows = row_count(given)
     elif isinstance(configs, Mapping) and all(np.ndim(value) == 0 for value in configs.values()):
         given, rows = {name: np.array([value]) for name, value in configs.items()}, 1
     else:

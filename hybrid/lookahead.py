@@ -12,7 +12,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from kernelcast.analytic.arrays import Array
+from kernelcast.analytic.arrays import Array, row_count
 from kernelcast.analytic.errors import KernelcastError
 from kernelcast.analytic.kernel import Kernel
 from kernelcast.analytic.space import complete, whole_space
@@ -88,6 +88,6 @@ def _listed(request: Request, fixed: dict[str, Any]) -> Request | None:
     if math.prod(map(len, kernel.parameters.values())) > _MOST_COMBINATIONS:
         return None
     space = whole_space(kernel)
-    rows = len(next(iter(space.values())))
+    rows = row_count(space)
     columns = complete(kernel, space, rows, "configs")
     return Request(kernel, columns, rows, request.device) if rows <= _MOST_ROWS // 2 else None

@@ -13,7 +13,7 @@ from kernelcast.analysis import (
     check_kernel,
     configurations,
 )
-from kernelcast.analytic.arrays import Array
+from kernelcast.analytic.arrays import Array, row_count
 from kernelcast.analytic.errors import KernelcastError
 from kernelcast.analytic.kernel import Kernel
 from kernelcast.analytic.space import random_rows
@@ -62,7 +62,7 @@ class Fit:
                 more = rows_of(own, rng.integers(count, size=_DISTILLED_ROWS))
                 more |= random_rows(self.kernel, _DISTILLED_ROWS, rng)
                 columns = {name: np.concatenate([columns[name], more[name]]) for name in own}
-            configs = Configurations(columns, len(next(iter(columns.values()), [0])), ())
+            configs = Configurations(columns, row_count(columns), ())
             table = table_of(self.kernel, configs, self.device)
             table = rows_of(table, table["feasible"])
             residual = estimate(table, self.setting, self.prior, self.corrections[TIME])[0]

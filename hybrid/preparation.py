@@ -13,6 +13,7 @@ from kernelcast.analysis import EXACT, Configurations, DeviceLike, configuration
 from kernelcast.analytic.arrays import Array
 from kernelcast.analytic.errors import KernelcastError
 from kernelcast.analytic.kernel import Kernel
+from kernelcast.datasets.readers.selection import function_name
 from kernelcast.datasets.runs import parameter_columns
 from kernelcast.features.hooks import RESOURCE, Device
 from kernelcast.features.registry import registry
@@ -35,14 +36,6 @@ class Prepared:
     case: Case
 
 
-def _function(signature: str) -> str:
-    """The bare name in a signature such as `void ns::scale<float>(float*)`."""
-    words = re.findall(
-        r"\w+", re.split(r"[<(\[.]", signature.replace("(anonymous namespace)", ""))[0]
-    )
-    return str(words[-1]) if words else ""
-
-
 def of_kernel(kernel: Kernel, runs: pd.DataFrame, left_out: Counter[str]) -> pd.DataFrame:
     """A profiler's file holds every kernel of the program."""
     names = runs["kernel"].dropna().unique() if "kernel" in runs else []
@@ -52,11 +45,11 @@ def of_kernel(kernel: Kernel, runs: pd.DataFrame, left_out: Counter[str]) -> pd.
     wanted = re.sub(r"\s", "", kernel.name or "")
 
     def is_own(name: str) -> bool:
-        function = _function(name)
+        function = function_name(name)
         return (
-            function == _function(wanted)
+            function == function_name(wanted)
             if wanted
-            else bool(re.search(rf"\b{function}\s*\(", text))
+            else bool(re.search(rf"\b{re.escape(function)}\s*\(", text))
         )
 
     own = list(filter(is_own, names))
@@ -68,7 +61,7 @@ def of_kernel(kernel: Kernel, runs: pd.DataFrame, left_out: Counter[str]) -> pd.
         raise KernelcastError(
             f"The runs are of several kernels, and none is {kernel.label}: {', '.join(names[:8])}."
         )
-    if not own:  # a mangled name, or another source of the same algorithm
+    if not own:  # another source of the same algorithm
         log.warning(
             "The runs are of the kernel %s, and are taken as runs of %s.", names[0], kernel.label
         )

@@ -86,7 +86,7 @@ def save_model(model: Model, path: str | os.PathLike[str]) -> None:
 def load_model(path: str | os.PathLike[str]) -> Model:
     """Open a saved model: a folder, or an MLflow address such as runs:/<id>/model."""
     if str(path).startswith(("runs:/", "models:/")):
-        from kernelcast.tracking import download
+        from kernelcast.logged_model import download
 
         with tempfile.TemporaryDirectory() as temporary:
             return _load(download(str(path), Path(temporary)), str(path))

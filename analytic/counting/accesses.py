@@ -12,8 +12,8 @@ from kernelcast.analytic.arrays import Array, distinct_rows
 from kernelcast.analytic.counting.compiler import Compilation
 from kernelcast.analytic.counting.evaluate import by_axis
 from kernelcast.analytic.counting.merging import merged_accesses
-from kernelcast.analytic.ir.algebra import base_of
-from kernelcast.analytic.ir.terms import ONE, ZERO, Term, by_factor
+from kernelcast.analytic.ir.algebra import split
+from kernelcast.analytic.ir.terms import ONE, Term, by_factor
 from kernelcast.analytic.ir.tree import Access, Branch, Path
 
 _WIDEST_BYTES = 16
@@ -46,23 +46,12 @@ def by_runtime(value: Term) -> dict[Term, Term]:
     return by_factor(value, lambda atom: atom.unknown or any(x.op != "param" for x in atom.leaves))
 
 
-@lru_cache(maxsize=4096)
-def varying_part(address: Term) -> Term:
-    return address - fixed_part(address)
-
-
-@lru_cache(maxsize=4096)
-def fixed_part(address: Term) -> Term:
-    """The offset that stays the same throughout a launch."""
-    return by_axis(address).get(ONE, ZERO) - (base_of(address) or ZERO)
-
-
 def group_accesses(compilation: Compilation, vector_spaces: tuple[str, ...]) -> list[Group]:
     members: dict[Any, list[Access]] = defaultdict(list)
     for node, path in compilation.nodes:
         if isinstance(node, Access) and node.buffer.space != "private":
             alone = node if node.volatile or node.kind == "atomic" else None
-            varying = varying_part(node.address)
+            varying = split(node.address)[0]
             members[path, varying, node.kind, node.width, node.epoch, alone].append(node)
     return [_merge(compilation, group, key[0], vector_spaces) for key, group in members.items()]
 
@@ -96,7 +85,7 @@ def _merge(
         alignment = np.maximum(alignment, _alignment(compilation, first.address, side_by_side))
     columns = [
         alignment,
-        *(table[fixed_part(member.address)] for member in members),
+        *(table[split(member.address)[1]] for member in members),
         *(
             column
             for counter, copies in side_by_side.items()

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from kernelcast.analytic.arrays import Array, ceil_div, clamp
-from kernelcast.analytic.counting.accesses import Group, by_runtime, group_accesses, varying_part
+from kernelcast.analytic.counting.accesses import Group, by_runtime, group_accesses
 from kernelcast.analytic.counting.bundles import bundles
 from kernelcast.analytic.counting.compiler import Compilation
 from kernelcast.analytic.counting.execution import Execution, varies_by_lane
@@ -15,9 +15,10 @@ from kernelcast.analytic.counting.footprint import locality
 from kernelcast.analytic.counting.registers import allocate, pressure, register_limit
 from kernelcast.analytic.counting.stages import Stages
 from kernelcast.analytic.counting.strides import heaviest_strides
-from kernelcast.analytic.counting.table import BLOCK, GRID, Table
+from kernelcast.analytic.counting.table import Table
 from kernelcast.analytic.counting.transactions import is_uncoalesced
-from kernelcast.analytic.ir.algebra import make
+from kernelcast.analytic.ir.algebra import make, split
+from kernelcast.analytic.ir.geometry import BLOCK, GRID
 from kernelcast.analytic.ir.terms import AXIS_LEAVES, ONE, ZERO, Term, polynomial, varies
 from kernelcast.analytic.ir.tree import (
     Access,
@@ -218,7 +219,7 @@ class Counter:
             if earlier is None or path[: len(earlier)] != earlier:
                 self._products[key] = path
                 self.arithmetic("int", times, line)
-        varying = varying_part(value)
+        varying = split(value)[0]
         if is_pointer and self._products.get(varying) != path:
             self._products[varying] = path
             self.arithmetic("int", deepest * (1 if self.target.capability >= 70 else 2), line)

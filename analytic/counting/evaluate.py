@@ -1,10 +1,8 @@
-"""Evaluates terms on arrays: exactly at points, and as bounds over ranges."""
+"""Evaluates terms on arrays."""
 
-import itertools
-import operator
 import zlib
 from collections.abc import Callable, Mapping
-from functools import lru_cache, reduce
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -32,19 +30,10 @@ MAX_STEPS = 4096
 # For its values, it is taken to repeat after this many steps; later if all threads share it.
 _PERIOD, _UNIFORM_PERIOD = 64, 1024
 # A condition with one of these operations can fail once and hold again, so more steps are tried.
-_FLICKERING = frozenset({"zero", "mod", "and", "or", "xor", "feq"})
+FLICKERING = frozenset({"zero", "mod", "and", "or", "xor", "feq"})
 _SEARCHED_STEPS = 1024
 _BATCH_ELEMENTS = 2**17
-# The operations that do not take their extremes at the ends of a range.
-_NOT_MONOTONIC = _FLICKERING | {"load", "data", "chance", "wrap", "abs", "fabs", "fmod"}
 _INTEGERS = AXIS_LEAVES | {"const", "poly", "param", "launch"}
-_RANGES: dict[str, tuple[float, float]] = {
-    **dict.fromkeys(("zero", "chance", "feq"), (0, 1)),
-    **dict.fromkeys(("popcount", "ffs", "clz"), (0, 64)),
-    **dict.fromkeys(("sin", "cos"), (-1.0, 1.0)),
-    "brev": (0, 2**32 - 1),
-    "until_zero": (0, ENDLESS),
-}
 
 
 @lru_cache(maxsize=4096)
@@ -78,7 +67,7 @@ def _scramble(value: Any) -> Any:
     return (value >> np.uint64(34)).astype(np.int64)
 
 
-def _unknown_range(value: Term) -> int:
+def unknown_range(value: Term) -> int:
     return min(2**value.data.bits, RANDOM_INDEX_RANGE) if value.data.bits else 1
 
 
@@ -118,7 +107,7 @@ class Evaluator:
             mixed = _scramble(mixed)
             if value.data.is_float:
                 return mixed / 2**30
-            return mixed % _unknown_range(value) * value.data.multiple_of
+            return mixed % unknown_range(value) * value.data.multiple_of
         if op == "chance":
             return np.asarray(value.data >= 0.5)
         if op == "recur":
@@ -168,7 +157,7 @@ class Evaluator:
 
         shape = np.broadcast_shapes(*(np.shape(self(leaf)) for leaf in value.leaves))
         low, high = np.full(shape, -1), np.broadcast_to(self(value.args[0]), shape)
-        trials = _trials(_operations(condition))
+        trials = _trials(operations_in(condition))
         batch = min(max(_BATCH_ELEMENTS // max(low.size, 1), 1), 64)
         for start in range(0, len(trials), batch):
             if not np.any(high > trials[start]):
@@ -202,103 +191,10 @@ def _trials(operations: frozenset[str]) -> Any:
     """The iterations at which a search looks: the first ones, and then powers of two."""
     if "recur" in operations:
         return np.append(np.arange(64), 2 ** np.arange(6, MAX_STEPS.bit_length()))
-    each = _SEARCHED_STEPS if operations & _FLICKERING else 32
+    each = _SEARCHED_STEPS if operations & FLICKERING else 32
     return np.append(np.arange(each), 2 ** np.arange(each.bit_length() - 1, 32))
 
 
 @lru_cache(maxsize=1024)
-def _operations(value: Term) -> frozenset[str]:
+def operations_in(value: Term) -> frozenset[str]:
     return frozenset(part.op for part in walk([value]))
-
-
-class Bounds:
-    """The least and the greatest value of terms, given those of the axes."""
-
-    def __init__(self, exact: Evaluator, ranges: dict[Term, tuple[Any, Any]]) -> None:
-        self.exact = exact
-        self.ranges = ranges
-        self._bounds: dict[Term, tuple[Any, Any]] = {}
-
-    def __call__(self, value: Term) -> tuple[Any, Any]:
-        if value in self.ranges:
-            return self.ranges[value]
-        if self.ranges.keys().isdisjoint(value.leaves):
-            point = self.exact(value)
-            return point, point
-        if value not in self._bounds:
-            for part in (
-                bottom_up(value, self._bounds.__contains__) if value.depth > SHALLOW else ()
-            ):
-                self._bounds[part] = self(part)
-            self._bounds[value] = self._compute(value)
-        return self._bounds[value]
-
-    def _compute(self, value: Term) -> tuple[Any, Any]:
-        op = value.op
-        if op == "poly":
-            low = high = np.int64(0)
-            for factor, stride in by_axis(value).items():
-                (atoms,) = polynomial(factor)
-                product = self(stride)
-                for atom in atoms:
-                    product = _corners(operator.mul, product, self(atom))
-                low, high = low + product[0], high + product[1]
-            return low, high
-        if op == "search" and _operations(value) & _FLICKERING:
-            return 0, self(value.args[0])[1]
-        if op in ("search", "recur"):
-            ends = [self._at_end(end)(value) for end in (0, 1)]
-            return np.minimum(*ends), np.maximum(*ends)
-        sides = [self(arg) for arg in value.args]
-        if op == "select":
-            return _corners(np.where, *sides)
-        if op not in _NOT_MONOTONIC and op not in _RANGES:
-            return _corners(SEMANTICS[op], *sides)
-        is_point = reduce(np.logical_and, [low == high for low, high in sides])
-        point = self._at_end(0)(value)
-        low, high = self._widest(value, sides)
-        return np.where(is_point, point, low), np.where(is_point, point, high)
-
-    def _at_end(self, end: int) -> Evaluator:
-        return Evaluator(lambda leaf: self(leaf)[end])
-
-    @staticmethod
-    def _widest(value: Term, sides: list[tuple[Any, Any]]) -> tuple[Any, Any]:
-        """Bounds for the operations that are not monotonic."""
-        op = value.op
-        if op in ("load", "data"):
-            last = (_unknown_range(value) - 1) * value.data.multiple_of
-            return (0.0, 1.0) if value.data.is_float else (0, last)
-        if op in _RANGES:
-            return _RANGES[op]
-        low, high = sides[0]
-        if op in ("abs", "fabs"):
-            return np.maximum(np.maximum(low, -high), 0), np.maximum(-low, high)
-        other_low, other = sides[1]
-        if op in ("mod", "fmod"):
-            ends = SEMANTICS[op](low, other), SEMANTICS[op](high, other)
-            unbroken = (
-                (other_low == other) & (low >= 0) & (high - low < other) & (ends[0] <= ends[1])
-            )
-            most = np.maximum(other, -other_low) - (op == "mod")
-            return (
-                np.where(unbroken, ends[0], np.where(low < 0, -most, 0)),
-                np.where(unbroken, ends[1], most),
-            )
-        if op == "wrap":
-            least = -(sides[2][0] << (other - 1))
-            most = least + (1 << other) - 1
-            fits = (low >= least) & (high <= most)
-            return np.where(fits, low, least), np.where(fits, high, most)
-        largest = reduce(np.maximum, (high, other, -low, -other_low))
-        ones = (np.int64(1) << np.minimum(np.frexp(largest)[1], 62)) - 1
-        if op == "and":
-            most = np.minimum(np.where(low < 0, ones, high), np.where(other_low < 0, ones, other))
-            return np.where((low < 0) & (other_low < 0), -ones - 1, 0), most
-        return np.where((low < 0) | (other_low < 0), -ones - 1, 0), ones
-
-
-def _corners(function: Callable[..., Any], *sides: tuple[Any, Any]) -> tuple[Any, Any]:
-    choices = [side[:1] if side[0] is side[1] else side for side in sides]
-    results = [function(*corner) for corner in itertools.product(*choices)]
-    return reduce(np.minimum, results), reduce(np.maximum, results)

@@ -8,13 +8,14 @@ import numpy as np
 
 from kernelcast.analytic.arrays import Array, ceil_div, quotient, reject
 from kernelcast.analytic.counting.sampling import Points, control, control_leaves
-from kernelcast.analytic.counting.table import THREADS, Table
+from kernelcast.analytic.counting.table import Table
 from kernelcast.analytic.counting.transactions import (
     half_warp_transactions,
     l1_passes,
     segments,
     wavefronts,
 )
+from kernelcast.analytic.ir.geometry import THREADS
 from kernelcast.analytic.ir.semantics import ENDLESS
 from kernelcast.analytic.ir.terms import is_fixed, leaves_of
 from kernelcast.analytic.ir.tree import Access, Branch, Loop, Path, Region

@@ -9,10 +9,12 @@ from typing import Any
 import numpy as np
 
 from kernelcast.analytic.arrays import Array, clamp
-from kernelcast.analytic.counting.accesses import Group, fixed_part, varying_part
-from kernelcast.analytic.counting.evaluate import Bounds, by_axis
+from kernelcast.analytic.counting.accesses import Group
+from kernelcast.analytic.counting.bounds import Bounds
+from kernelcast.analytic.counting.evaluate import by_axis
 from kernelcast.analytic.counting.execution import Execution
-from kernelcast.analytic.counting.table import BLOCK, BLOCKS, GRID, THREADS
+from kernelcast.analytic.ir.algebra import split
+from kernelcast.analytic.ir.geometry import BLOCK, BLOCKS, GRID, THREADS
 from kernelcast.analytic.ir.terms import AXIS_LEAVES, ONE, Term, varies
 from kernelcast.analytic.ir.tree import Buffer, Loop, Path
 from kernelcast.analytic.profile import LINE_BYTES, REUSE_DISTANCES, SECTOR_BYTES, WINDOW_BLOCKS
@@ -53,7 +55,7 @@ def locality(execution: Execution, requested: dict[Group, Array]) -> Locality:
     together: dict[Any, list[Group]] = defaultdict(list)
     for group in requested:
         first, loops = group.first, tuple(r for r in group.path if isinstance(r, Loop))
-        together[varying_part(first.address), first.kind == "load", loops].append(group)
+        together[split(first.address)[0], first.kind == "load", loops].append(group)
     sizes = {path: _sizes(execution, path) for path in {g[0].path for g in together.values()}}
     streams = [_stream(execution, g, *sizes[g[0].path]) for g in together.values()]
 
@@ -140,7 +142,7 @@ def _stream(
     # The stride and the count of each part of the address, after one that stands still.
     lattice = np.zeros((2, 1 + len(parts), *sizes[BLOCKS[0]].shape))
     lattice[1, 0] = 1
-    offsets = np.array([table[fixed_part(m.address)] for group in groups for m in group.members])
+    offsets = np.array([table[split(m.address)[1]] for group in groups for m in group.members])
     grain = np.gcd.reduce(offsets, initial=SECTOR_BYTES)
     for position, (part, stride) in enumerate(parts.items(), 1):
         step, count = abs(table.evaluate(stride)), sizes.get(part)

@@ -1,6 +1,6 @@
 """From a kernel and its configurations to a Profile."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -13,6 +13,7 @@ from kernelcast.analytic.counting.numbers import from_numbers
 from kernelcast.analytic.counting.table import Table
 from kernelcast.analytic.errors import KernelcastError
 from kernelcast.analytic.expressions import evaluate
+from kernelcast.analytic.ir.tree import Program
 from kernelcast.analytic.kernel import Kernel
 from kernelcast.analytic.profile import Profile, gather, rejected
 from kernelcast.analytic.space import holds
@@ -34,35 +35,43 @@ def profile(
 ) -> Profile:
     """Count the configurations. `columns` has every parameter and argument of the kernel."""
     table, problems = launches(kernel, columns, rows, target)
-    valid = np.flatnonzero(problems == "")
+    invalid, valid = np.flatnonzero(problems != ""), np.flatnonzero(problems == "")
     parts = []
-    if len(valid) < rows or not rows:
-        invalid = np.flatnonzero(problems != "")
+    if len(invalid) or not rows:
         parts.append((invalid, rejected(problems[invalid], target.warp_size)))
         advance(len(invalid))
-    if not len(valid):
-        return gather(parts)
-    if kernel.profile:
+    if kernel.profile and len(valid):
         table = table.take(valid)
         numbers = {key: table.columns[f"profile {key}"] for key in kernel.profile}
         advance(len(valid))
         return gather([*parts, (valid, from_numbers(numbers, table, target))])
-    frontend = kernel.frontend(target)
-    parameters = {name: columns[name][valid] for name in kernel.parameters}
-    for group, program in frontend.programs(parameters, len(valid)):
-        for start in range(0, len(group), _ROWS_PER_PASS):
-            chosen = valid[group[start : start + _ROWS_PER_PASS]]
-            if isinstance(program, str):
-                part = rejected(np.full(len(chosen), program), target.warp_size)
-            else:
-                program = replace(program, assumptions=program.assumptions + frontend.notes)
-                with np.errstate(all="ignore"):
-                    part = Counter(
-                        program, table.take(chosen), target, kernel.language, by_line=by_line
-                    ).profile()
-            parts.append((chosen, part))
-            advance(len(chosen))
+    for chosen, program in programs(kernel, table, valid, target, _ROWS_PER_PASS):
+        if isinstance(program, str):
+            part = rejected(np.full(len(chosen), program), target.warp_size)
+        else:
+            with np.errstate(all="ignore"):
+                counter = Counter(
+                    program, table.take(chosen), target, kernel.language, by_line=by_line
+                )
+                part = counter.profile()
+        parts.append((chosen, part))
+        advance(len(chosen))
     return gather(parts)
+
+
+def programs(
+    kernel: Kernel, table: Table, rows: Array, target: Target, most: int
+) -> Iterator[tuple[Array, Program | str]]:
+    """Up to `most` of these rows at a time, with their program or with why there is none."""
+    if not len(rows):
+        return
+    frontend = kernel.frontend(target)
+    parameters = {name: table.columns[name][rows] for name in kernel.parameters}
+    for group, program in frontend.programs(parameters, len(rows)):
+        if not isinstance(program, str):
+            program = replace(program, assumptions=program.assumptions + frontend.notes)
+        for start in range(0, len(group), most):
+            yield rows[group[start : start + most]], program
 
 
 def launches(

@@ -6,8 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from kernelcast.analytic.arrays import Array, ceil_div
-from kernelcast.analytic.counting.table import BLOCK, GRID, Table
+from kernelcast.analytic.counting.table import Table
 from kernelcast.analytic.counting.transactions import is_uncoalesced
+from kernelcast.analytic.ir.geometry import BLOCK, GRID
 from kernelcast.analytic.profile import REUSE_DISTANCES, WINDOW_BLOCKS, Profile, rejected
 from kernelcast.analytic.target import Target
 

@@ -12,9 +12,11 @@ from typing import Any
 import numpy as np
 
 from kernelcast.analytic.arrays import Array, ceil_div, clamp
-from kernelcast.analytic.counting.evaluate import Bounds, Evaluator
-from kernelcast.analytic.counting.table import BLOCK, BLOCKS, GRID, THREADS, Table
+from kernelcast.analytic.counting.bounds import Bounds
+from kernelcast.analytic.counting.evaluate import Evaluator
+from kernelcast.analytic.counting.table import Table
 from kernelcast.analytic.counting.warps import Warps, warps_of
+from kernelcast.analytic.ir.geometry import BLOCK, BLOCKS, GRID, THREADS
 from kernelcast.analytic.ir.semantics import ENDLESS
 from kernelcast.analytic.ir.terms import (
     AXIS_LEAVES,

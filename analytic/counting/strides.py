@@ -7,7 +7,8 @@ import numpy as np
 from kernelcast.analytic.arrays import Array
 from kernelcast.analytic.counting.accesses import Group
 from kernelcast.analytic.counting.evaluate import by_axis
-from kernelcast.analytic.counting.table import BLOCKS, THREADS, Table
+from kernelcast.analytic.counting.table import Table
+from kernelcast.analytic.ir.geometry import BLOCKS, THREADS
 from kernelcast.analytic.ir.terms import ZERO, Term, varies
 
 _AXES = (*THREADS[:2], *BLOCKS[:2])

@@ -6,14 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from kernelcast.analytic.arrays import Array, distinct_rows
+from kernelcast.analytic.arrays import Array, distinct_rows, row_count
 from kernelcast.analytic.counting.evaluate import Evaluator
-from kernelcast.analytic.ir.terms import CONFIG_LEAVES, Term, term
-
-BLOCK = tuple(term("launch", data=f"block.{axis}") for axis in "xyz")
-GRID = tuple(term("launch", data=f"grid.{axis}") for axis in "xyz")
-THREADS = tuple(term("thread", data=axis) for axis in range(3))
-BLOCKS = tuple(term("block", data=axis) for axis in range(3))
+from kernelcast.analytic.ir.geometry import BLOCK, BLOCK_THREADS, BLOCKS, GRID, THREADS
+from kernelcast.analytic.ir.terms import CONFIG_LEAVES, Term
 
 
 class Table:
@@ -50,7 +46,7 @@ class Table:
         if isinstance(rows, slice) and rows.indices(self.rows) == (0, self.rows, 1):
             return self  # with all that it has evaluated
         columns = {name: column[rows] for name, column in self.columns.items()}
-        return Table(columns, len(next(iter(columns.values()))))
+        return Table(columns, row_count(columns))
 
     def distinct(self, leaves: Iterable[Term]) -> tuple["Table", Array]:
         """The configurations that differ in these leaves, and where each row went."""
@@ -68,7 +64,7 @@ class Table:
 
     @cached_property
     def threads(self) -> Array:
-        return self[BLOCK[0] * BLOCK[1] * BLOCK[2]]
+        return self[BLOCK_THREADS]
 
     @cached_property
     def blocks(self) -> Array:

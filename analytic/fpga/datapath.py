@@ -12,9 +12,10 @@ from typing import Any
 import numpy as np
 
 from kernelcast.analytic.arrays import Array
-from kernelcast.analytic.fpga.dependence import Dependence, dependences, split
+from kernelcast.analytic.fpga.dependence import Dependence, dependences
 from kernelcast.analytic.fpga.nest import Nest, Site
 from kernelcast.analytic.fpga.operators import ADDITIONS, operators, product_kind
+from kernelcast.analytic.ir.algebra import split
 from kernelcast.analytic.ir.terms import Term, polynomial
 from kernelcast.analytic.ir.tree import Buffer, Operation
 

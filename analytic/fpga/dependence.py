@@ -1,13 +1,13 @@
 """Which arrays carry values from one iteration of a loop to a later one."""
 
 from dataclasses import dataclass
-from functools import lru_cache
 
 import numpy as np
 
 from kernelcast.analytic.arrays import Array
 from kernelcast.analytic.fpga.nest import Nest, Site
-from kernelcast.analytic.ir.terms import ONE, ZERO, Term, by_factor, is_fixed, linear_in
+from kernelcast.analytic.ir.algebra import split
+from kernelcast.analytic.ir.terms import ZERO, Term, is_fixed, linear_in
 from kernelcast.analytic.ir.tree import Buffer
 from kernelcast.analytic.source.pragmas import WORDS
 
@@ -21,13 +21,6 @@ class Dependence:
     distance: Array
     # Whether the element is always the same one, so that a register can hold it.
     is_scalar: bool
-
-
-@lru_cache(maxsize=4096)
-def split(address: Term) -> tuple[Term, Term]:
-    """An address as the part that varies, and the part that is fixed for a configuration."""
-    fixed = by_factor(address, lambda atom: not is_fixed(atom) or atom.op == "base").get(ONE, ZERO)
-    return address - fixed, fixed
 
 
 def dependences(nest: Nest) -> list[Dependence]:

@@ -8,7 +8,7 @@ import numpy as np
 
 from kernelcast.analytic.arrays import Array, reject
 from kernelcast.analytic.assume import DEFAULT_TRIPS
-from kernelcast.analytic.counting.launch import launches
+from kernelcast.analytic.counting.launch import launches, programs
 from kernelcast.analytic.errors import KernelcastError, suggest
 from kernelcast.analytic.fpga.nest import Nest, build
 from kernelcast.analytic.ir.semantics import ENDLESS
@@ -41,23 +41,19 @@ def designs(kernel: Kernel, columns: Mapping[str, Array], rows: int) -> Iterator
         yield Designs(invalid, None, problems[invalid])
     if not len(valid):
         return
-    frontend = kernel.frontend(target)
-    table.columns = {**table.columns, **_keywords(kernel, frontend, columns)}
-    parameters = {name: table.columns[name][valid] for name in kernel.parameters}
-    for group, program in frontend.programs(parameters, len(valid)):
-        for start in range(0, len(group), _ROWS_PER_PASS):
-            chosen = valid[group[start : start + _ROWS_PER_PASS]]
-            reasons = np.full(len(chosen), program if isinstance(program, str) else "", object)
-            if isinstance(program, str):
-                yield Designs(chosen, None, reasons)
-                continue
-            root = build(program, table.take(chosen))
-            for test, why in program.requirements:
-                reject(reasons, root.table[test] == 0, why)
-            for nest in root.walk():
-                reject(reasons, nest.trips >= ENDLESS // 2, f"{nest.line}: the loop does not end")
-            notes = [_with_remedy(note, kernel) for note in program.assumptions + frontend.notes]
-            yield Designs(chosen, root, reasons, tuple(notes))
+    table.columns = {**table.columns, **_keywords(kernel, kernel.frontend(target), columns)}
+    for chosen, program in programs(kernel, table, valid, target, _ROWS_PER_PASS):
+        reasons = np.full(len(chosen), program if isinstance(program, str) else "", object)
+        if isinstance(program, str):
+            yield Designs(chosen, None, reasons)
+            continue
+        root = build(program, table.take(chosen))
+        for test, why in program.requirements:
+            reject(reasons, root.table[test] == 0, why)
+        for nest in root.walk():
+            reject(reasons, nest.trips >= ENDLESS // 2, f"{nest.line}: the loop does not end")
+        notes = tuple(_with_remedy(note, kernel) for note in program.assumptions)
+        yield Designs(chosen, root, reasons, notes)
 
 
 def _keywords(kernel: Kernel, frontend: Frontend, columns: Mapping[str, Array]) -> dict[str, Array]:

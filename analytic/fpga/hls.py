@@ -6,12 +6,12 @@ ports and operators allow. Any other loop takes iterations * (its own depth + th
 
 from dataclasses import dataclass
 from functools import reduce
-from typing import Any
 
 import numpy as np
 
 from kernelcast.analytic.arrays import Array
 from kernelcast.analytic.fpga.datapath import Datapath
+from kernelcast.analytic.fpga.hls_cycles import ROWS, cycles_of, marked, scaled_to, total
 from kernelcast.analytic.fpga.hls_memory import PORTS_PER_BANK, Bursts, Memory
 from kernelcast.analytic.fpga.hls_plan import plan
 from kernelcast.analytic.fpga.hls_tools import Tool
@@ -20,45 +20,6 @@ from kernelcast.analytic.fpga.operators import operators
 from kernelcast.analytic.ir.terms import is_fixed
 from kernelcast.analytic.ir.tree import Buffer, Operation
 from kernelcast.analytic.source.pragmas import WORDS
-
-COMPONENTS = (
-    "issue",
-    "recurrence",
-    "ports",
-    "operators",
-    "fill",
-    "sequential",
-    "transfer",
-    "burst",
-)
-# The part of the time that passes inside loops of these kinds. The learner corrects by them.
-TRAITS = ("uneven", "tiled", "coarse", "replicated", "serialised", "flattened", "unrolled", "wide")
-_ROWS = {name: row for row, name in enumerate(COMPONENTS + TRAITS)}
-
-
-def total(cycles: Array) -> Array:
-    """Cycles are arrays with a row for each component and trait."""
-    summed: Array = cycles[: len(COMPONENTS)].sum(axis=0)
-    return summed
-
-
-def _cycles(rows: int, **parts: Any) -> Array:
-    cycles = np.zeros((len(_ROWS), rows))
-    for name, part in parts.items():
-        cycles[_ROWS[name]] = part
-    return cycles
-
-
-def _marked(cycles: Array, **traits: Array) -> Array:
-    cycles = cycles.copy()
-    for name, where in traits.items():
-        cycles[_ROWS[name]] = np.where(where, total(cycles), cycles[_ROWS[name]])
-    return cycles
-
-
-def _scaled_to(cycles: Array, wanted: Array) -> Array:
-    scaled: Array = cycles * (wanted / np.maximum(total(cycles), 1e-9))
-    return scaled
 
 
 @dataclass(frozen=True)
@@ -168,7 +129,7 @@ class Schedule:
         interval = (path.cycles + path.memory_cycles) / path.distance * self.tool.recurrence_share
         interval = np.where(self._accumulates(nest), 1, np.maximum(interval, 1))
         fill = (left > 0) * (depth - self.datapath.spread(nest) + self.tool.pipeline_cycles)
-        return _cycles(self.rows, issue=left, recurrence=left * (interval - 1), fill=fill)
+        return cycles_of(self.rows, issue=left, recurrence=left * (interval - 1), fill=fill)
 
     def _unpartitioned(self, nest: Nest) -> Array:
         """Outside a pipeline Vitis splits no array, so an unrolled loop queues at its ports."""
@@ -210,14 +171,14 @@ class Schedule:
         has_remainder = total(remainder) > 0
         iterations = np.maximum(np.ceil(nest.trips / chosen.copies) - has_remainder, 0)
 
-        busy = _cycles(self.rows, issue=iterations)
+        busy = cycles_of(self.rows, issue=iterations)
         limit = np.where(limits["transfer"] >= interval, len(limits) - 1, bounds.argmax(axis=0))
         for position, name in enumerate(limits):
-            busy[_ROWS[name]] += (limit == position) * iterations * (interval - 1)
+            busy[ROWS[name]] += (limit == position) * iterations * (interval - 1)
         is_copy = (limit == len(limits) - 1) | nest.has("memcpy")
-        busy = np.where(is_copy, _cycles(self.rows, transfer=total(busy)), busy)
-        drain = _cycles(self.rows, fill=np.maximum(depth - interval, 0) + tool.pipeline_cycles)
-        plain = _cycles(self.rows, sequential=iterations * (depth + 1))
+        busy = np.where(is_copy, cycles_of(self.rows, transfer=total(busy)), busy)
+        drain = cycles_of(self.rows, fill=np.maximum(depth - interval, 0) + tool.pipeline_cycles)
+        plain = cycles_of(self.rows, sequential=iterations * (depth + 1))
         busy, drain = np.where(chosen.is_pipelined, busy, plain), drain * chosen.is_pipelined
         busy, drain = busy + remainder + drain * has_remainder, drain * ~has_remainder
         steps = iterations * chosen.is_pipelined * ~has_remainder
@@ -232,26 +193,26 @@ class Schedule:
             tiles = np.ceil(nest.trips / np.maximum(tile, 1))
             moved = self._bursts([memory.bursts(nest, b, tile) for b in self._moved(nest)])
             moved = np.where(memory.moves(nest), moved, 0)
-            busy = _marked(np.where(is_tiled, busy + tiles * (drain + moved), busy), tiled=is_tiled)
+            busy = marked(np.where(is_tiled, busy + tiles * (drain + moved), busy), tiled=is_tiled)
             drain, steps = drain * ~is_tiled, steps * ~is_tiled
         traits = {
             "uneven": chosen.is_uneven,
             "unrolled": chosen.is_innermost & bool(nest.children),
             "wide": chosen.is_innermost & (chosen.copies > 1),
         }
-        busy, drain = _marked(busy, **traits), _marked(drain, **traits)
+        busy, drain = marked(busy, **traits), marked(drain, **traits)
         return LoopTiming(busy, drain, steps, interval, limits, ports, depth, is_replicated)
 
     def _outer(self, nest: Nest, depth: Array) -> tuple[Array, Array, Array, Array]:
         """A loop that still has loops inside it."""
         chosen, path = self.plans[nest], self.datapath.recurrence(nest)
         weights = {child: child.share * ~self.plans[child].flat for child in nest.children}
-        busy = sum((self.loops[c].busy * w for c, w in weights.items()), _cycles(self.rows))
-        drain = sum((self.loops[c].drain * w for c, w in weights.items()), _cycles(self.rows))
+        busy = sum((self.loops[c].busy * w for c, w in weights.items()), cycles_of(self.rows))
+        drain = sum((self.loops[c].drain * w for c, w in weights.items()), cycles_of(self.rows))
         steps = sum((self.loops[c].iterations * w for c, w in weights.items()), np.zeros(self.rows))
         is_single = sum(weight > 0 for weight in weights.values()) == 1
-        inner = _scaled_to(busy + drain, self._critical_path(nest, weights))
-        own = _cycles(self.rows, sequential=depth + (nest.loop is not None))
+        inner = scaled_to(busy + drain, self._critical_path(nest, weights))
+        own = cycles_of(self.rows, sequential=depth + (nest.loop is not None))
 
         is_replicated = (chosen.copies > 1) & self._can_replicate(nest)
         groups = np.ceil(nest.trips / chosen.copies)
@@ -268,7 +229,7 @@ class Schedule:
         stages = [total(self.loops[child].cycles) * weight for child, weight in weights.items()]
         overlapped = total(inner + own) + (rounds - 1) * np.max([*stages, total(own)], axis=0)
         is_coarse = chosen.is_coarse & (rounds > 1) & (~path.exists | path.is_sum)
-        cycles = np.where(is_coarse, _scaled_to(cycles, overlapped), cycles)
+        cycles = np.where(is_coarse, scaled_to(cycles, overlapped), cycles)
 
         is_perfect = self._is_perfect(nest)
         may_flatten = (self.tool.flattens >= np.where(is_perfect, 1, 2)) & is_single & (steps > 0)
@@ -282,8 +243,8 @@ class Schedule:
         cycles = np.where(is_split, nest.trips * (busy + drain / chosen.copies), cycles)
         cycles = np.where(is_flat, nest.trips * busy, cycles)
         starved = np.maximum(self._lone_words(nest) * ~path.exists - total(cycles), 0)
-        cycles = _marked(
-            cycles + _cycles(self.rows, burst=starved),
+        cycles = marked(
+            cycles + cycles_of(self.rows, burst=starved),
             coarse=chosen.is_coarse,
             replicated=is_replicated,
             serialised=(chosen.copies > 1) & ~is_replicated,
@@ -344,7 +305,7 @@ class Schedule:
             is_cut = inner.is_uneven & inner.is_pipelined & own.exists & bool(own.arrays)
             each = np.where(is_cut, own.cycles + 1, path.exists & bool(path.arrays))
             least = np.maximum(least, steps * inner.copies * each * ~inner.flat)
-        waited: Array = busy + _cycles(self.rows, recurrence=np.maximum(least - total(busy), 0))
+        waited: Array = busy + cycles_of(self.rows, recurrence=np.maximum(least - total(busy), 0))
         return waited
 
     def _can_replicate(self, nest: Nest) -> Array:
@@ -394,11 +355,11 @@ class Schedule:
 
     def _bursts(self, bursts: list[Bursts]) -> Array:
         moving, waiting = sum(b.moving for b in bursts), sum(b.waiting for b in bursts)
-        return _cycles(self.rows, transfer=moving, burst=waiting)
+        return cycles_of(self.rows, transfer=moving, burst=waiting)
 
     def _whole_arrays(self) -> Array:
         """Merlin copies an array before and after the kernel, unless tiles cover all its uses."""
-        cycles = _cycles(self.rows)
+        cycles = cycles_of(self.rows)
         for buffer in self._moved(self.root) if self.tool.is_merlin else ():
             untiled = [
                 ~np.any([np.zeros(self.rows, bool), *map(self.memory.moves, site.strides)], axis=0)

@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 
 from kernelcast.analytic.arrays import Array
-from kernelcast.analytic.counting.table import THREADS
 from kernelcast.analytic.fpga.intel_plan import LINE_BYTES, SIMD, Hardware
 from kernelcast.analytic.fpga.nest import Nest, Site
 from kernelcast.analytic.fpga.sampling import Points, chance
+from kernelcast.analytic.ir.geometry import THREADS
 from kernelcast.analytic.ir.terms import ONE, Term, varies
 from kernelcast.analytic.ir.tree import Barrier
 

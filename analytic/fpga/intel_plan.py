@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from kernelcast.analytic.arrays import Array
-from kernelcast.analytic.counting.table import THREADS
 from kernelcast.analytic.fpga.datapath import Datapath, Unrolling
-from kernelcast.analytic.fpga.dependence import split
 from kernelcast.analytic.fpga.nest import Nest, Site
 from kernelcast.analytic.fpga.operators import operators
+from kernelcast.analytic.ir.algebra import split
+from kernelcast.analytic.ir.geometry import THREADS
 from kernelcast.analytic.ir.terms import Term, is_fixed, varies
 from kernelcast.analytic.ir.tree import Buffer, Operation
 

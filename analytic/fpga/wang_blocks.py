@@ -3,11 +3,11 @@
 import numpy as np
 
 from kernelcast.analytic.arrays import Array
-from kernelcast.analytic.counting.table import THREADS
 from kernelcast.analytic.fpga.datapath import Datapath
 from kernelcast.analytic.fpga.intel_plan import LATENCIES, Hardware, is_off_chip
 from kernelcast.analytic.fpga.nest import Nest, Site
 from kernelcast.analytic.fpga.wang import Block, Design, GlobalAccess
+from kernelcast.analytic.ir.geometry import THREADS
 
 
 def design(hardware: Hardware, banks: int) -> Design:

@@ -16,8 +16,10 @@ from kernelcast.analytic.ir.terms import (
     ZERO,
     Monomial,
     Term,
+    by_factor,
     const,
     from_polynomial,
+    is_fixed,
     polynomial,
     term,
 )
@@ -171,3 +173,10 @@ class Substitution:
             for part, factor in polynomial(product).items():
                 total[part] = total.get(part, 0) + factor * coefficient
         return from_polynomial(total)
+
+
+@lru_cache(maxsize=4096)
+def split(address: Term) -> tuple[Term, Term]:
+    """An address as the part that varies, and the part that is fixed for a configuration."""
+    fixed = by_factor(address, lambda atom: not is_fixed(atom) or atom.op == "base").get(ONE, ZERO)
+    return address - fixed, fixed

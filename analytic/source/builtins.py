@@ -7,6 +7,7 @@ from functools import lru_cache
 from typing import Literal
 
 from kernelcast.analytic.ir.algebra import Substitution, fconst, make, truth
+from kernelcast.analytic.ir.geometry import BLOCK, BLOCK_THREADS, BLOCKS, FLAT_THREAD, GRID, THREADS
 from kernelcast.analytic.ir.terms import ZERO, Term, const, term, varies
 from kernelcast.analytic.ir.tree import Access, Buffer
 from kernelcast.analytic.source.machine import Place, Value, unknown
@@ -39,13 +40,6 @@ def _handler(name: str) -> Handler:
     return next((found for pattern, found in _HANDLERS if pattern.fullmatch(name)), mathematics)
 
 
-def _launch(kind: str, axis: int) -> Term:
-    return term("launch", data=f"{kind}.{'xyz'[axis]}")
-
-
-_X, _Y, _Z = (term("thread", data=axis) for axis in range(3))
-FLAT_THREAD = _X + _launch("block", 0) * (_Y + _launch("block", 1) * _Z)
-BLOCK_THREADS = _launch("block", 0) * _launch("block", 1) * _launch("block", 2)
 LANE = make("mod", FLAT_THREAD, WARP_SIZE)
 _POSITIONS = {
     "get_local_linear_id": FLAT_THREAD,
@@ -57,16 +51,14 @@ _POSITIONS = {
     "get_num_sub_groups": make("div", BLOCK_THREADS + WARP_SIZE - 1, WARP_SIZE),
 }
 _GEOMETRY: dict[str, Callable[[int], Term]] = {
-    "get_local_id": lambda axis: term("thread", data=axis),
-    "get_group_id": lambda axis: term("block", data=axis),
-    "get_local_size": lambda axis: _launch("block", axis),
-    "get_enqueued_local_size": lambda axis: _launch("block", axis),
-    "get_num_groups": lambda axis: _launch("grid", axis),
-    "get_global_size": lambda axis: _launch("grid", axis) * _launch("block", axis),
+    "get_local_id": lambda axis: THREADS[axis],
+    "get_group_id": lambda axis: BLOCKS[axis],
+    "get_local_size": lambda axis: BLOCK[axis],
+    "get_enqueued_local_size": lambda axis: BLOCK[axis],
+    "get_num_groups": lambda axis: GRID[axis],
+    "get_global_size": lambda axis: GRID[axis] * BLOCK[axis],
     "get_global_offset": lambda axis: ZERO,
-    "get_global_id": lambda axis: (
-        term("block", data=axis) * _launch("block", axis) + term("thread", data=axis)
-    ),
+    "get_global_id": lambda axis: BLOCKS[axis] * BLOCK[axis] + THREADS[axis],
 }
 
 
@@ -194,11 +186,11 @@ def _from_lane(value: Term, lane: Term, width: Term) -> Term | None:
         return None
     width = WARP_SIZE if width is ZERO else width
     source = FLAT_THREAD - make("mod", FLAT_THREAD, width) + make("mod", lane, width)
-    row = make("div", source, _launch("block", 0))
+    row = make("div", source, BLOCK[0])
     moved = {
-        _X: make("mod", source, _launch("block", 0)),
-        _Y: make("mod", row, _launch("block", 1)),
-        _Z: make("div", row, _launch("block", 1)),
+        THREADS[0]: make("mod", source, BLOCK[0]),
+        THREADS[1]: make("mod", row, BLOCK[1]),
+        THREADS[2]: make("div", row, BLOCK[1]),
     }
     # A term of its own, so that the shuffle is not merged with the value's own computation.
     return term("max", Substitution(moved)(value), const(-(2**62)))

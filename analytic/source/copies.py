@@ -1,8 +1,8 @@
 """Block copies: memcpy, memset and OpenCL's async_work_group_copy."""
 
 from kernelcast.analytic.ir.algebra import less, make
+from kernelcast.analytic.ir.geometry import BLOCK_THREADS, FLAT_THREAD
 from kernelcast.analytic.ir.terms import ONE, ZERO, Term, const
-from kernelcast.analytic.source.builtins import BLOCK_THREADS, FLAT_THREAD
 from kernelcast.analytic.source.loops import Loops
 from kernelcast.analytic.source.machine import Place, Value
 from kernelcast.analytic.source.operators import reinterpret

@@ -3,9 +3,8 @@
 from collections.abc import Mapping
 
 from kernelcast.analytic.source.diagnostics import Diagnostics, declarations
-from kernelcast.analytic.source.entry import epilogue, find_kernel
 from kernelcast.analytic.source.frontend import Frontend
-from kernelcast.analytic.source.syntax import Syntax, Tree
+from kernelcast.analytic.source.syntax import Syntax
 from kernelcast.analytic.source.unit import ROOT
 
 # What the standard headers, which are left out, would have provided.
@@ -34,15 +33,12 @@ def _is_host(node: Syntax, diagnostics: Diagnostics) -> bool:
 
 def device_code(frontend: Frontend, macros: Mapping[str, str]) -> tuple[str, dict[str, str], str]:
     """The main text, the headers that it includes by name, and the kernel's name."""
-    unit, name = frontend.unit, frontend.name
-    parsed = unit.parse(macros, epilogue(name), guarded=frontend.preprocessor.may_explode)
-    tree = Tree(unit, parsed, list(macros))
-    diagnostics = Diagnostics(tree, frontend.preprocessor)
+    unit, (kernel, diagnostics) = frontend.unit, frontend.read(macros)
     files = {
         f"{ROOT}{i}": unit.for_compiler(file).split("\n")
         for i, file in enumerate(unit.bundle.files)
     }
-    for node in declarations(tree.root):
+    for node in declarations(kernel.tree.root):
         if _is_host(node, diagnostics):
             start, end = node.cursor.extent.start, node.cursor.extent.end
             lines = files[start.file.name]
@@ -54,4 +50,4 @@ def device_code(frontend: Frontend, macros: Mapping[str, str]) -> tuple[str, dic
         for (path, lines), file in zip(files.items(), unit.bundle.files, strict=True)
     }
     main = _STANDARD + "".join(f'#include "{ROOT}{i}"\n' for i in range(unit.bundle.named))
-    return main, headers, name or find_kernel(tree, name, diagnostics).name
+    return main, headers, frontend.name or kernel.name

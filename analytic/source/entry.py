@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterator, Sequence
 from kernelcast.analytic.assume import Assumption
 from kernelcast.analytic.errors import KernelcastError, suggest
 from kernelcast.analytic.ir.algebra import less, make
+from kernelcast.analytic.ir.geometry import BLOCK, BLOCK_THREADS
 from kernelcast.analytic.ir.terms import TRUE, ZERO, Term, term
 from kernelcast.analytic.ir.tree import Access, Buffer, Program, traverse
 from kernelcast.analytic.source.diagnostics import Diagnostics, declarations
@@ -121,7 +122,6 @@ def lower(
                 (_argument(name, kind, args),),
             )
     bounds = [ZERO, ZERO]
-    block = [term("launch", data=f"block.{axis}") for axis in "xyz"]
     for mark in kernel.children:
         values = (
             [lowering.value(operand)[0] for operand in mark.operands]
@@ -130,11 +130,11 @@ def lower(
         )
         if values and mark.name == "launch_bounds":
             bounds = [*values, ZERO]
-            fits = less(block[0] * block[1] * block[2], values[0] + 1)
+            fits = less(BLOCK_THREADS, values[0] + 1)
             lowering.requirements[fits] = f"{kernel.line}: the block exceeds __launch_bounds__"
         elif values and mark.name == "reqd_work_group_size":
-            bounds = [block[0] * block[1] * block[2], ZERO]
-            for size, required in zip(block, values, strict=False):
+            bounds = [BLOCK_THREADS, ZERO]
+            for size, required in zip(BLOCK, values, strict=False):
                 reason = f"{kernel.line}: the block differs from reqd_work_group_size"
                 lowering.requirements[make("zero", size - required)] = reason
     if isinstance(lowering, FpgaLowering):

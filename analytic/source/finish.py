@@ -13,6 +13,7 @@ from kernelcast.analytic.assume import (
 )
 from kernelcast.analytic.errors import KernelcastError
 from kernelcast.analytic.ir.algebra import Substitution, base_of, less, make, parts
+from kernelcast.analytic.ir.geometry import BLOCK, BLOCKS, THREADS
 from kernelcast.analytic.ir.semantics import ENDLESS
 from kernelcast.analytic.ir.terms import FALSE, TRUE, ZERO, Term, const, in_order, term, walk
 from kernelcast.analytic.ir.tree import (
@@ -250,7 +251,7 @@ class _Sequential(Substitution):
         if value.op not in ("load", "data") or value.data.is_float or value.data.multiple_of > 1:
             return rebuilt
         if value.op == "data":
-            return term("block", data=0) * term("launch", data="block.x") + term("thread", data=0)
+            return BLOCKS[0] * BLOCK[0] + THREADS[0]
         address = rebuilt.args[0]
         return make(
             "div", address - (base_of(address) or ZERO), const(max(value.data.bits // 8, 1))

@@ -16,7 +16,7 @@ from kernelcast.analytic.ir.tree import Program
 from kernelcast.analytic.kernel import Kernel
 from kernelcast.analytic.source.diagnostics import Diagnostics, Rejected
 from kernelcast.analytic.source.entry import epilogue, find_kernel, lower
-from kernelcast.analytic.source.syntax import Tree
+from kernelcast.analytic.source.syntax import Syntax, Tree
 from kernelcast.analytic.source.unit import Unit
 from kernelcast.analytic.source.variants import Preprocessor, macro_text
 from kernelcast.analytic.target import Target
@@ -111,12 +111,16 @@ class Frontend:
             else:
                 pending.append(group)
 
-    def _parse(self, parameters: Mapping[str, str]) -> Program:
+    def read(self, parameters: Mapping[str, str]) -> tuple[Syntax, Diagnostics]:
+        """The kernel's function in a parse with these values, and that parse's errors."""
         macros = {**parameters, **self.defines}
         parsed = self.unit.parse(macros, epilogue(self.name), guarded=self.preprocessor.may_explode)
         tree = Tree(self.unit, parsed, list(macros))
         diagnostics = Diagnostics(tree, self.preprocessor)
-        kernel = find_kernel(tree, self.name, diagnostics)
+        return find_kernel(tree, self.name, diagnostics), diagnostics
+
+    def _parse(self, parameters: Mapping[str, str]) -> Program:
+        kernel, diagnostics = self.read(parameters)
         symbolic = parameters.keys() - self.structural
         try:
             program, escaped = lower(kernel, diagnostics, symbolic, self.args, self.assume)

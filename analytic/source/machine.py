@@ -9,6 +9,7 @@ from typing import NamedTuple, NoReturn, TypeAlias
 
 from kernelcast.analytic.errors import KernelcastError
 from kernelcast.analytic.ir.algebra import base_of, make
+from kernelcast.analytic.ir.geometry import BLOCKS, THREADS
 from kernelcast.analytic.ir.terms import FALSE, TRUE, Term, const, polynomial, term, varies
 from kernelcast.analytic.ir.tree import (
     Access,
@@ -35,7 +36,6 @@ _LARGEST_OBJECT = 16_384
 Value: TypeAlias = tuple[Term, ...]
 # Cells that say in which threads a break, continue or return is under way.
 BREAK, CONTINUE, RETURN = FLAGS = tuple(term("flag", data=i) for i in range(3))
-_AXES = tuple(term(leaf, data=axis) for leaf in ("thread", "block") for axis in range(3))
 
 
 class Place(NamedTuple):
@@ -253,7 +253,12 @@ class Machine:
     def fresh(self, kind: CType, *args: Term) -> Term:
         """An unknown value that differs by thread and by iteration."""
         return unknown(
-            kind, next(self.clock), *_AXES, *(counter for counter, _ in self.loops), *args
+            kind,
+            next(self.clock),
+            *THREADS,
+            *BLOCKS,
+            *(counter for counter, _ in self.loops),
+            *args,
         )
 
     def _scalars(self, place: Place) -> list[tuple[int, CType]]:
@@ -320,7 +325,7 @@ class Machine:
             value = self._look_up(buffer, address, kind)
         if value is None:
             counters = self._clobbering_counters(buffer)
-            value = unknown(kind, self._epoch(buffer), address, term("thread", data=0), *counters)
+            value = unknown(kind, self._epoch(buffer), address, THREADS[0], *counters)
         if is_array:
             self.emit(Access("load", buffer, address, kind.size, self.line, (value,)))
         return value

@@ -6,6 +6,7 @@ from functools import partial
 from typing import NoReturn
 
 from kernelcast.analytic.ir.algebra import fconst, make, truth
+from kernelcast.analytic.ir.geometry import BLOCK, BLOCKS, GRID, THREADS
 from kernelcast.analytic.ir.terms import ONE, ZERO, Term, const, term
 from kernelcast.analytic.source.builtins import WARP_SIZE
 from kernelcast.analytic.source.machine import Place, Value
@@ -31,8 +32,13 @@ _LITERALS = (
 )
 _NULLS = ("CXX_NULL_PTR_LITERAL_EXPR", "GNU_NULL_EXPR", "STRING_LITERAL")
 _POINTERS = ("pointer", "array")
-_GEOMETRY = {"threadIdx": "thread", "blockIdx": "block"}
-_LAUNCH = {"blockDim": "block", "gridDim": "grid"}
+_GEOMETRY = {
+    "threadIdx": THREADS,
+    "blockIdx": BLOCKS,
+    "blockDim": BLOCK,
+    "gridDim": GRID,
+    "warpSize": (WARP_SIZE,),
+}
 _HANDLERS = {
     "UNEXPOSED_EXPR": "_implicit",
     "DECL_REF_EXPR": "_name",
@@ -144,11 +150,7 @@ class Values(Variables):
             return self.folded(node)
         if target.kind == "VAR_DECL" and target.is_static:
             if not target.line and target.name in _GEOMETRY:
-                return tuple(term(_GEOMETRY[target.name], data=axis) for axis in range(3))
-            if not target.line and target.name in _LAUNCH:
-                return tuple(term("launch", data=f"{_LAUNCH[target.name]}.{a}") for a in "xyz")
-            if not target.line and target.name == "warpSize":
-                return (WARP_SIZE,)
+                return _GEOMETRY[target.name]
             if target.parent.kind in ("STRUCT_DECL", "CLASS_DECL"):
                 return self.folded(node) if node.constant is not None else self.variable(target)
         return self.variable(target)

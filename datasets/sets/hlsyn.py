@@ -45,20 +45,6 @@ def _stem(kernel: str) -> str:
     return "stencil_stencil2d" if kernel == "stencil" else kernel
 
 
-def _vitis_paths(kernel: str) -> list[str]:
-    return [f"{_VITIS_FOLDER}/{_stem(kernel)}/{_stem(kernel)}.{end}" for end in ("cpp", "h")]
-
-
-SOURCES = [
-    ("UCLA-DM/HLSyn", "88ed5321811e5c9d838215f0a4f95f89b3ffcd02", _ARCHIVE),
-    *(
-        ("sharc-lab/HLSFactory", "4d04b5b473572b49a489f0b047d887d5e9372ba9", path)
-        for kernel in _KERNELS[_VITIS]
-        for path in _vitis_paths(kernel)
-    ),
-]
-
-
 @cache
 def merlin_sources(archive: Path) -> dict[str, Bundle]:
     """Every kernel in the archive, by file name."""
@@ -75,7 +61,9 @@ def merlin_sources(archive: Path) -> dict[str, Bundle]:
 def load(name: str) -> Space:
     _, kind, toolchain = name.split("/")
     if toolchain == _VITIS:
-        source = read_bundle([source_file("HLSFactory", _vitis_paths(kind)[0])], [])
+        source = read_bundle(
+            [source_file("HLSFactory", f"{_VITIS_FOLDER}/{_stem(kind)}/{_stem(kind)}.cpp")], []
+        )
     else:
         source = merlin_sources(source_file("HLSyn", _ARCHIVE))[f"{_stem(kind)}_kernel.c"]
     stem = _stem(kind) if toolchain == _VITIS else kind

@@ -46,11 +46,6 @@ _FILES = {
     "hist": "histogram/src/histogram.cl",
     "spmv": "spmv/src/spmv_base.cl",
 }
-SOURCES = [
-    ("KastnerRG/spector", "a24a9cc1e25128430adbea0481b5d223e5cf649c", path)
-    for path in (*_CHOICES["mm"], *_CHOICES["sobel"], *_FILES.values())
-]
-
 _TOTAL = "(KNOB_NUM_WORK_ITEMS * KNOB_NUM_WORK_GROUPS)"
 _NON_ZEROS = {"spmv_5000": 1536, "spmv_500000": 131_149}
 _RESOURCES = {

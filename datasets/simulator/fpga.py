@@ -8,13 +8,13 @@ from itertools import groupby
 import numpy as np
 
 from kernelcast.analytic.arrays import Array
-from kernelcast.analytic.counting.table import BLOCK, BLOCKS, GRID, THREADS
 from kernelcast.analytic.devices import FpgaDevice
 from kernelcast.analytic.fpga.datapath import Unrolling
 from kernelcast.analytic.fpga.hls_plan import Plan, plan
 from kernelcast.analytic.fpga.hls_tools import TOOLS
 from kernelcast.analytic.fpga.intel_plan import Compiler, Hardware
 from kernelcast.analytic.fpga.nest import Item, Nest, Site
+from kernelcast.analytic.ir.geometry import BLOCK, BLOCKS, GRID, THREADS
 from kernelcast.analytic.ir.tree import Barrier
 from kernelcast.datasets.simulator.banks import BURST_BYTES, Ddr, Memories, Trace
 from kernelcast.datasets.simulator.lanes import Lanes, coordinates, extent

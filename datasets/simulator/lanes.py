@@ -7,8 +7,9 @@ import numpy as np
 
 from kernelcast.analytic.arrays import Array, ceil_div
 from kernelcast.analytic.counting.evaluate import Evaluator
-from kernelcast.analytic.counting.table import BLOCK, BLOCKS, GRID, THREADS, Table
-from kernelcast.analytic.ir.terms import AXIS_LEAVES, Term, varies
+from kernelcast.analytic.counting.table import Table
+from kernelcast.analytic.ir.geometry import BLOCK, BLOCKS, GRID, THREADS
+from kernelcast.analytic.ir.terms import Term, is_fixed, varies
 
 
 class Lanes(Evaluator):
@@ -28,7 +29,7 @@ class Lanes(Evaluator):
         if value.op == "chance":
             draws = self.shape if varies(value, "thread") else ()
             return np.asarray(self.rng.random(draws) < value.data)
-        if not value.unknown and not varies(value, *AXIS_LEAVES, "state", "phi"):
+        if is_fixed(value):
             return self.table[value][0]
         return super()._compute(value)
 

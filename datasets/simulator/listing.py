@@ -56,12 +56,9 @@ class Listing:
                 if is_chased or self.compilation.is_pinned(access, loop):
                     self.ordered.add(loop)
 
-    def _share(self, value: Term, path: Path) -> Any:
-        return self.compilation.remaining(value.leaves, path) * ~self.compilation.is_constant(value)
-
     def _operation(self, node: Operation, path: Path) -> None:
         value, cost, loop = node.value, node.cost, path[-1] if path else None
-        share = self._share(value, path)
+        share = self.compilation.computed(value, path)
         if value.op == "poly" and not cost:
             share, cost = self._index(value, path), (("int", 1),)
         elif value.op == "negative" and isinstance(loop, Loop) and node.line == loop.line:
@@ -79,7 +76,7 @@ class Listing:
                 # Unrolled copies of a body reach their elements through constant offsets.
                 loop = self.compilation.loops.get(part)
                 copies = self.compilation.factor[loop] if loop else 1
-                share = share + self._share(part, path) / copies
+                share = share + self.compilation.computed(part, path) / copies
         return share
 
     def _chain(self, path: Path) -> Any:

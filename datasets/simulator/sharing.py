@@ -6,7 +6,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from kernelcast.analytic.arrays import Array
-from kernelcast.analytic.counting.table import BLOCKS, GRID
+from kernelcast.analytic.ir.geometry import BLOCKS, GRID
 from kernelcast.analytic.ir.tree import Access
 from kernelcast.analytic.profile import SECTOR_BYTES
 from kernelcast.datasets.simulator.lanes import Lanes, coordinates, extent

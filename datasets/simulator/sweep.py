@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterable, Mapping
 import numpy as np
 import pandas as pd
 
-from kernelcast.analytic.arrays import Array
-from kernelcast.analytic.counting.launch import launches
+from kernelcast.analytic.arrays import Array, row_count
+from kernelcast.analytic.counting.launch import launches, programs
 from kernelcast.analytic.devices import FpgaDevice, GpuDevice
 from kernelcast.analytic.errors import KernelcastError
 from kernelcast.analytic.fpga.designs import designs
@@ -29,7 +29,7 @@ def sample_space(kernel: Kernel, count: int, seed: int = 0) -> pd.DataFrame:
     kept: list[pd.DataFrame] = []
     # The rows with the smallest random keys are a fair sample, and the space need not fit memory.
     for piece in space_pieces(kernel, _PIECE_ROWS):
-        keys = rng.random(len(next(iter(piece.values()), [0])))
+        keys = rng.random(row_count(piece))
         kept = [pd.concat([*kept, pd.DataFrame(piece, index=keys)]).sort_index().iloc[:count]]
     return kept[0].reset_index(drop=True)
 
@@ -118,11 +118,7 @@ def _on_gpu(
     table, problems = launches(kernel, columns, len(results.status), target)
     invalid, valid = np.flatnonzero(problems != ""), np.flatnonzero(problems == "")
     results.fail(invalid, "invalid-config", problems[invalid])
-    if not len(valid):
-        return
-    parameters = {name: columns[name][valid] for name in kernel.parameters}
-    for group, program in kernel.frontend(target).programs(parameters, len(valid)):
-        rows = valid[group]
+    for rows, program in programs(kernel, table, valid, target, _PIECE_ROWS):
         if isinstance(program, str):
             results.fail(rows, "compile-failed", program)
         else:

@@ -7,7 +7,17 @@ import warnings
 import typer
 
 from kernelcast.analytic.errors import KernelcastError
-from kernelcast.cli import demo, inventory, learning, predicting, public_sets, simulating, tuning
+from kernelcast.cli import (
+    demo,
+    evaluating,
+    inventory,
+    learning,
+    predicting,
+    public_sets,
+    simulating,
+    tuning,
+    ui,
+)
 from kernelcast.store import quiet_mlflow
 
 app = typer.Typer(
@@ -21,12 +31,12 @@ for command in (
     predicting.predict,
     predicting.explain,
     learning.train,
-    learning.evaluate,
+    evaluating.evaluate,
     tuning.rank,
     tuning.suggest,
     simulating.simulate,
     inventory.plugins,
-    learning.ui,
+    ui.ui,
     demo.demo,
 ):
     app.command()(command)

@@ -1,39 +1,26 @@
-"""The commands `train`, `evaluate` and `ui`."""
+"""The command `train`."""
 
 import os
-import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
 from kernelcast.analytic.errors import KernelcastError
-from kernelcast.cli import options
+from kernelcast.cli import inputs, options
 from kernelcast.cli.options import Style
 from kernelcast.cli.output import note, show
-from kernelcast.store import sqlite_file, tracking_uri, without_password
+from kernelcast.store import without_password
 
 if TYPE_CHECKING:
     from kernelcast.model import Model
-
-Dataset = Annotated[
-    list[str] | None, Option(help="A public set or a part of one, such as hub/convolution.")
-]
-_SHOWN = (
-    "hybrid_mape",
-    "black_box_mape",
-    "analytic_mape",
-    "gain",
-    "hybrid_median_error",
-    "hybrid_coverage",
-)
 
 
 def train(
     spec: options.OptionalSpec = None,
     more: options.MoreRuns = None,
     runs: options.Runs = None,
-    dataset: Dataset = None,
+    dataset: options.Dataset = None,
     device: options.Device = None,
     out: Annotated[Path | None, Option(help="Also save the model in this folder.")] = None,
     prior: options.UsePrior = True,
@@ -57,11 +44,11 @@ def train(
         spaces = [load_space(name) for name in space_names(*dataset)]
         pairs = [(space.kernel, space.runs) for space in spaces]
     else:
-        kernel = options.model_and_kernel(spec, None)[1]
+        kernel = inputs.model_and_kernel(spec, None)[1]
         pairs = [
             (
                 kernel,
-                options.runs_from(
+                inputs.runs_from(
                     runs, more, time_unit, time_column, kernel_name, decimal, clock_mhz
                 ),
             )
@@ -119,103 +106,3 @@ def train_and_log(
         f"runs:/{run.info.run_id}/model" + (f" and in {out}" if out else "")
     )
     return model
-
-
-def evaluate(
-    spec: options.OptionalSpec = None,
-    more: options.MoreRuns = None,
-    runs: options.Runs = None,
-    dataset: Dataset = None,
-    device: options.Device = None,
-    protocol: Annotated[
-        str, Option(help="cold, new-kernel, new-device, larger-size or search.")
-    ] = "new-kernel",
-    budget: Annotated[
-        list[int] | None, Option(min=0, help="Runs to train on. [default: 20, 50, 200]")
-    ] = None,
-    seeds: Annotated[int, Option(min=1, help="Random splits to average over.")] = 5,
-    size: Annotated[
-        str | None, Option(help="The argument that is the problem size, for larger-size.")
-    ] = None,
-    prior: options.UsePrior = True,
-    log: Annotated[bool, Option(help="Log to MLflow.")] = True,
-    experiment: options.Experiment = None,
-    scheduler: options.Scheduler = None,
-    time_unit: options.TimeUnit = None,
-    time_column: options.TimeColumn = None,
-    kernel_name: options.KernelName = None,
-    decimal: options.Decimal = None,
-    clock_mhz: options.ClockMhz = None,
-    style: options.Format = Style.table,
-) -> None:
-    """Measure the error on hidden runs, beside the black box and the analytic model."""
-    from kernelcast.evaluation import sweeps
-    from kernelcast.evaluation.protocols import overall
-
-    budgets = budget or ([0, 20, 50, 200] if protocol == "new-device" else [20, 50, 200])
-    if dataset and not (spec or runs):
-        from kernelcast.datasets.sets import space_names
-
-        names = space_names(*dataset)
-        public = sweeps.PublicSets(scheduler)
-        jobs, origin = (
-            public.trials(protocol, names, budgets, seeds, prior=prior),
-            public.origin(names),
-        )
-    else:
-        kernel = options.model_and_kernel(spec, None)[1]
-        table = options.runs_from(
-            runs, more, time_unit, time_column, kernel_name, decimal, clock_mhz
-        )
-        jobs, origin = sweeps.own_trials(
-            protocol, kernel, table, device, budgets, seeds, size, prior=prior
-        )
-    results, outcomes = sweeps.run(jobs, scheduler)
-    if len(jobs) > 1:
-        import pandas as pd
-
-        results = pd.concat([results, overall(results)], ignore_index=True)
-    is_brief = style == Style.table and protocol != "search"
-    show(
-        results[["space", "runs", *(name for name in _SHOWN if name in results)]]
-        if is_brief
-        else results,
-        style,
-    )
-    if origin != "measured":
-        note(f"The runs are {origin}.")
-    if log:
-        from kernelcast.tracking import log_evaluation
-
-        try:
-            log_evaluation(results, outcomes, {"seeds": seeds, "prior": prior}, origin, experiment)
-        except Exception as error:
-            raise KernelcastError(without_password(f"Logging to MLflow failed: {error}")) from None
-
-
-def ui(port: Annotated[int, Option(min=1, max=65535)] = 5000) -> None:
-    """Open the MLflow store in a browser page that only this machine can reach."""
-    uri = tracking_uri()
-    if uri.startswith("http"):
-        note(f"MLFLOW_TRACKING_URI is a server. Open {without_password(uri)}")
-        return
-    if (database := sqlite_file(uri)) and not database.is_file():
-        raise KernelcastError(
-            f"{database} does not exist. Run `kernelcast train` or `kernelcast demo` here first."
-        )
-    note(f"Open http://127.0.0.1:{port} and choose Model training. Press Ctrl+C to stop.")
-    # Through the environment, so that a password in the address is not in the list of processes.
-    settings = {"MLFLOW_BACKEND_STORE_URI": uri, "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
-    server = [
-        "server",
-        "--host",
-        "127.0.0.1",
-        "--port",
-        str(port),
-        "--workers",
-        "1",
-        "--no-serve-artifacts",
-    ]
-    os.execve(
-        sys.executable, [sys.executable, "-P", "-m", "mlflow", *server], os.environ | settings
-    )

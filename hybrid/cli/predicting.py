@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Option
 
 from kernelcast.analytic.errors import KernelcastError
-from kernelcast.cli import options
+from kernelcast.cli import inputs, options
 from kernelcast.cli.options import Style
 from kernelcast.cli.output import note, show
 
@@ -37,10 +37,10 @@ def predict(
     style: options.Format = Style.table,
 ) -> None:
     """Predict a kernel's time. A parameter takes its first listed value unless it is set."""
-    loaded, kernel = options.model_and_kernel(spec, model)
-    kernel, settings = options.kernel_with(kernel, define)
+    loaded, kernel = inputs.model_and_kernel(spec, model)
+    kernel, settings = inputs.kernel_with(kernel, define)
     kernel, target = loaded.resolve(kernel, device)
-    table = options.chosen(kernel, settings, configs)
+    table = inputs.chosen(kernel, settings, configs)
     if exact:
         from kernelcast.compiling import with_exact_registers
 
@@ -71,10 +71,10 @@ def explain(
 
     from kernelcast import reports
 
-    loaded, kernel = options.model_and_kernel(spec, model)
-    kernel, settings = options.kernel_with(kernel, define)
+    loaded, kernel = inputs.model_and_kernel(spec, model)
+    kernel, settings = inputs.kernel_with(kernel, define)
     kernel, target = loaded.resolve(kernel, device)
-    table = options.chosen(kernel, settings, configs)
+    table = inputs.chosen(kernel, settings, configs)
     if table.rows != 1:
         raise KernelcastError(f"{configs} has {table.rows} configurations, and explain takes one.")
     if exact:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from kernelcast.analytic.errors import KernelcastError
-from kernelcast.cli import options
+from kernelcast.cli import inputs, options
 from kernelcast.cli.new_file import check_new, write_new
 from kernelcast.cli.output import note
 
@@ -40,9 +40,9 @@ def simulate(
     check_new(out)
     if device is None:
         raise KernelcastError("Name a device with --device. `kernelcast devices` lists them.")
-    kernel, settings = options.kernel_with(load_kernel(spec), define)
+    kernel, settings = inputs.kernel_with(load_kernel(spec), define)
     if configs:
-        table = options.chosen(kernel, settings, configs).frame({})
+        table = inputs.chosen(kernel, settings, configs).frame({})
         table = table.sample(min(count, len(table)), random_state=seed) if count else table
     elif count:
         table = sample_space(kernel, count, seed)

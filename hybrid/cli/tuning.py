@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Option
 
 from kernelcast.analytic.errors import KernelcastError
-from kernelcast.cli import options
+from kernelcast.cli import inputs, options
 from kernelcast.cli.options import Style
 from kernelcast.cli.output import note, show
 
@@ -46,10 +46,10 @@ def rank(
     """List the fastest configurations of a space, with no measurements."""
     from kernelcast.tuning import ranking
 
-    loaded, kernel = options.model_and_kernel(spec, model)
-    kernel, settings = options.kernel_with(kernel, define)
+    loaded, kernel = inputs.model_and_kernel(spec, model)
+    kernel, settings = inputs.kernel_with(kernel, define)
     targets = [loaded.resolve(kernel, name)[1] for name in device or [""]]
-    table = options.chosen(kernel, settings, configs).frame({}) if configs else None
+    table = inputs.chosen(kernel, settings, configs).frame({}) if configs else None
     if plot and plot.suffix.lower() != ".png":
         raise KernelcastError(f"--plot {plot}: the name must end in .png.")
     tops = [
@@ -60,17 +60,11 @@ def rank(
         for target in targets
     ]  # fmt: skip
     if plot:
-        from kernelcast.evaluation.plots import axes
+        from kernelcast.evaluation.plots import fronts
 
-        figure, drawing = axes(
-            f"{kernel.label}: predicted front", "share of the scarcest resource", "time (ms)"
+        fronts({t.name: top for t, top in zip(targets, tops, strict=True)}, kernel.label).savefig(
+            plot
         )
-        for target, top in zip(targets, tops, strict=True):
-            drawing.loglog(
-                top["area"], top["time_ms"], "o-", drawstyle="steps-pre", label=target.name
-            )
-        drawing.legend()
-        figure.savefig(plot)
     if len(tops) > 1:
         show(ranking.side_by_side(kernel, tops, targets, loaded), style)
     else:
@@ -100,16 +94,16 @@ def suggest(
     from kernelcast.tuning import ranking
     from kernelcast.tuning.search import MAX_CANDIDATES, Search
 
-    kernel, settings = options.kernel_with(options.model_and_kernel(spec, None)[1], define)
+    kernel, settings = inputs.kernel_with(inputs.model_and_kernel(spec, None)[1], define)
     done = (
-        options.runs_from(runs, more, time_unit, time_column, kernel_name, decimal, clock_mhz)
+        inputs.runs_from(runs, more, time_unit, time_column, kernel_name, decimal, clock_mhz)
         if runs
         else None
     )
     named = [] if done is None else list(done["device"].dropna().unique())
     if not device and len(named) != 1:
         raise KernelcastError("Name the device with --device.")
-    table = options.chosen(kernel, settings, configs).frame({}) if configs else None
+    table = inputs.chosen(kernel, settings, configs).frame({}) if configs else None
     device = device or named[0]
     if budget:
         has_runs = done is not None and (done["status"] == "ok").any()

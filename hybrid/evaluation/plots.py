@@ -69,3 +69,11 @@ def learning_curve(rows: pd.DataFrame, title: str) -> "Figure":
     plot.set_ylim(bottom=0)
     plot.legend()
     return figure
+
+
+def fronts(by_device: dict[str, pd.DataFrame], title: str) -> "Figure":
+    figure, plot = axes(f"{title}: predicted front", "share of the scarcest resource", "time (ms)")
+    for device, front in by_device.items():
+        plot.loglog(front["area"], front["time_ms"], "o-", drawstyle="steps-pre", label=device)
+    plot.legend()
+    return figure

@@ -6,7 +6,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from kernelcast.analytic.arrays import Array, clamp
+from kernelcast.analytic.arrays import Array, clamp, row_count
 from kernelcast.analytic.errors import KernelcastError
 from kernelcast.features.hooks import FEATURE
 
@@ -27,10 +27,6 @@ def rows_of(table: Table, rows: Array | slice) -> dict[str, Array]:
     return {name: column[rows] for name, column in table.items()}
 
 
-def length(table: Table) -> int:
-    return len(next(iter(table.values())))
-
-
 def stacked(table: Table, names: Sequence[str]) -> Array:
     for name in names:
         if name not in table:
@@ -39,7 +35,9 @@ def stacked(table: Table, names: Sequence[str]) -> Array:
                 "longer returns. Train it again."
             )
     return (
-        np.array([table[name] for name in names], dtype=float).reshape(len(names), length(table)).T
+        np.array([table[name] for name in names], dtype=float)
+        .reshape(len(names), row_count(table))
+        .T
     )
 
 

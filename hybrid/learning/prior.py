@@ -9,9 +9,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from kernelcast.analytic.arrays import Array
+from kernelcast.analytic.arrays import Array, row_count
 from kernelcast.learning.cases import Setting
-from kernelcast.learning.inputs import HINT, Encoding, Table, length
+from kernelcast.learning.inputs import HINT, Encoding, Table
 from kernelcast.learning.trees import Trees
 from kernelcast.learning.weights import Weights
 
@@ -43,7 +43,7 @@ class Pool:
 
     def __call__(self, table: Table) -> Array:
         if not self.share:
-            return np.zeros(length(table))
+            return np.zeros(row_count(table))
         estimate: Array = self.share * (self.weights(table) + self.trees(self.encoding(table)))
         return estimate
 
@@ -96,7 +96,7 @@ class Prior:
 
     def pooled(self, setting: Setting, target: str, table: Table) -> Array:
         pools = self.pools.get(pool_key(setting, target), [])
-        return sum((pool(table) for pool in pools), np.zeros(length(table)))
+        return sum((pool(table) for pool in pools), np.zeros(row_count(table)))
 
     def experts_for(self, setting: Setting, target: str, table: Table) -> list[Expert]:
         return [

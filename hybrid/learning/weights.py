@@ -8,8 +8,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kernelcast.analytic.arrays import Array, clamp
-from kernelcast.learning.inputs import CYCLES, Table, length, named, stacked
+from kernelcast.analytic.arrays import Array, clamp, row_count
+from kernelcast.learning.inputs import CYCLES, Table, named, stacked
 
 # Components combine as this norm: between their sum and their maximum.
 _POWER = 2.0
@@ -50,7 +50,7 @@ class Weights:
 
 
 def _level(table: Table) -> Array:
-    return np.log(table["analytic_ms"]) if "analytic_ms" in table else np.zeros(length(table))
+    return np.log(table["analytic_ms"]) if "analytic_ms" in table else np.zeros(row_count(table))
 
 
 def _evaluate(values: Array, loads: Array, hints: Array) -> tuple[Array, Array]:

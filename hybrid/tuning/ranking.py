@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from kernelcast.analysis import Configs, Configurations, DeviceLike, check_kernel, configurations
-from kernelcast.analytic.arrays import Array
+from kernelcast.analytic.arrays import Array, row_count
 from kernelcast.analytic.errors import KernelcastError, suggest
 from kernelcast.analytic.kernel import Kernel
 from kernelcast.analytic.space import space_pieces
@@ -30,7 +30,7 @@ def pieces(kernel: Kernel, configs: Configs) -> tuple[Iterator[Configurations], 
         return (
             table.take(slice(i, i + PIECE_ROWS)) for i in range(0, max(table.rows, 1), PIECE_ROWS)
         ), table.rows
-    total = sum(len(next(iter(piece.values()), [0])) for piece in space_pieces(kernel, PIECE_ROWS))
+    total = sum(row_count(piece) for piece in space_pieces(kernel, PIECE_ROWS))
     return (configurations(kernel, piece) for piece in space_pieces(kernel, PIECE_ROWS)), total
 
 

@@ -12,7 +12,7 @@ import pytest
 import kernelcast as kc
 from kernelcast.analytic.counting.execution import Execution
 from kernelcast.analytic.counting.launch import launches
-from kernelcast.analytic.counting.table import BLOCK, GRID
+from kernelcast.analytic.ir.geometry import BLOCK, GRID
 from kernelcast.analytic.ir.tree import Access, traverse
 from kernelcast.analytic.target import Target
 

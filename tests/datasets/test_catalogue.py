@@ -7,6 +7,7 @@ import tarfile
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from importlib import import_module
+from pathlib import Path
 from urllib.parse import unquote
 
 import pytest
@@ -17,7 +18,7 @@ from kernelcast.cli import app
 from kernelcast.datasets import catalogue
 from kernelcast.datasets.catalogue import Entry, Origin
 from kernelcast.datasets.catalogue_fetch import fetch
-from kernelcast.datasets.sets import space_names
+from kernelcast.datasets.sets import hlsyn, space_names, spector
 
 ORIGIN = Origin("someone/timings", "c0ffee" * 6 + "c0de", "MIT", "Someone et al.")
 TABLE = b"x,time_ms\n" + b"1,2.5\n" * 1000
@@ -170,10 +171,12 @@ def test_the_catalogue_agrees_with_the_manifest(data_dir):
     }
 
 
-@pytest.mark.parametrize("module", ["spector", "hlsyn"])
-def test_the_catalogue_has_the_sources_that_a_set_lists(module):
-    known = {(e.origin.repository, e.origin.commit, e.path) for e in catalogue.entries()}
-    assert set(import_module(f"kernelcast.datasets.sets.{module}").SOURCES) <= known
+def test_the_catalogue_has_the_sources_of_the_fpga_sets():
+    known = {Path(entry.path).name for entry in catalogue.entries()}
+    chosen = [path for files in spector._CHOICES.values() for path in files]
+    assert {Path(path).name for path in (*chosen, *spector._FILES.values())} <= known
+    stems = map(hlsyn._stem, hlsyn._KERNELS["vitis-2025.1"])
+    assert {f"{stem}.{end}" for stem in stems for end in ("cpp", "h")} <= known
 
 
 @pytest.mark.parametrize(

@@ -116,3 +116,15 @@ def test_a_kernel_without_source_gets_advice_and_no_lines():
     explanation = explained(kernel).explanation
     assert "Uncoalesced" in explanation.advice[0].cause
     assert not explanation.hot_lines and not explanation.advice[0].lines
+
+
+def test_other_block_shapes_get_their_own_derived_arguments(write_kernel):
+    source = """__global__ void k(float *a, int each) {
+      for (int i = 0; i < each; i++) a[(blockIdx.x * each + i) * B + threadIdx.x] = 1; }"""
+    kernel = write_kernel(
+        source, block="B", grid=4096, parameters={"B": [32, 256]}, args={"each": "4096 // B"}
+    )
+    shapes = explain(kernel, configurations(kernel, {"B": 32}), "t4").explanation.shapes
+    assert shapes.time_ms[0] == pytest.approx(
+        kc.analyze(kernel, device="t4")["analytic_ms"].tolist()
+    )

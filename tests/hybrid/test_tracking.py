@@ -145,7 +145,7 @@ def test_a_server_that_is_down_loses_no_model_and_leaks_no_password(cli, store, 
 def test_an_interrupt_keeps_the_model_and_ends_the_run(
     store, stencil, made_up_runs, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr(tracking, "_log_model", lambda *_: signal.raise_signal(signal.SIGTERM))
+    monkeypatch.setattr(tracking, "log_model", lambda *_: signal.raise_signal(signal.SIGTERM))
     with pytest.raises(SystemExit):
         train_and_log([(stencil, made_up_runs()[:5])], "t4", None, False, 0, None, "table")
     assert [run.info.status for run in runs_in(store)] == ["FAILED"]

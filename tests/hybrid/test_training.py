@@ -208,3 +208,10 @@ def test_fpga_resources_are_learnt_unless_they_are_reported():
         12345,
         pytest.approx(built["time_ms"].iloc[0], rel=0.05),
     )
+
+
+def test_mangled_names_tell_the_kernels_of_a_profile_apart(stencil, made_up_runs):
+    own = made_up_runs()[:8].assign(kernel="_Z7stencilPKfPfi")
+    other = made_up_runs()[8:12].assign(kernel="_Z4fillPf")
+    model = kc.train(stencil, pd.concat([own, other]), device="t4")
+    assert (model.summary["runs"], model.summary["left_out"]) == (8, {"of other kernels": 4})

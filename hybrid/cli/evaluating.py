@@ -1,0 +1,92 @@
+"""The command `evaluate`."""
+
+from typing import Annotated
+
+from typer import Option
+
+from kernelcast.analytic.errors import KernelcastError
+from kernelcast.cli import inputs, options
+from kernelcast.cli.options import Style
+from kernelcast.cli.output import note, show
+from kernelcast.store import without_password
+
+_SHOWN = (
+    "hybrid_mape",
+    "black_box_mape",
+    "analytic_mape",
+    "gain",
+    "hybrid_median_error",
+    "hybrid_coverage",
+)
+
+
+def evaluate(
+    spec: options.OptionalSpec = None,
+    more: options.MoreRuns = None,
+    runs: options.Runs = None,
+    dataset: options.Dataset = None,
+    device: options.Device = None,
+    protocol: Annotated[
+        str, Option(help="cold, new-kernel, new-device, larger-size or search.")
+    ] = "new-kernel",
+    budget: Annotated[
+        list[int] | None, Option(min=0, help="Runs to train on. [default: 20, 50, 200]")
+    ] = None,
+    seeds: Annotated[int, Option(min=1, help="Random splits to average over.")] = 5,
+    size: Annotated[
+        str | None, Option(help="The argument that is the problem size, for larger-size.")
+    ] = None,
+    prior: options.UsePrior = True,
+    log: Annotated[bool, Option(help="Log to MLflow.")] = True,
+    experiment: options.Experiment = None,
+    scheduler: options.Scheduler = None,
+    time_unit: options.TimeUnit = None,
+    time_column: options.TimeColumn = None,
+    kernel_name: options.KernelName = None,
+    decimal: options.Decimal = None,
+    clock_mhz: options.ClockMhz = None,
+    style: options.Format = Style.table,
+) -> None:
+    """Measure the error on hidden runs, beside the black box and the analytic model."""
+    from kernelcast.evaluation import sweeps
+    from kernelcast.evaluation.protocols import overall
+
+    budgets = budget or ([0, 20, 50, 200] if protocol == "new-device" else [20, 50, 200])
+    if dataset and not (spec or runs):
+        from kernelcast.datasets.sets import space_names
+
+        names = space_names(*dataset)
+        public = sweeps.PublicSets(scheduler)
+        jobs, origin = (
+            public.trials(protocol, names, budgets, seeds, prior=prior),
+            public.origin(names),
+        )
+    else:
+        kernel = inputs.model_and_kernel(spec, None)[1]
+        table = inputs.runs_from(
+            runs, more, time_unit, time_column, kernel_name, decimal, clock_mhz
+        )
+        jobs, origin = sweeps.own_trials(
+            protocol, kernel, table, device, budgets, seeds, size, prior=prior
+        )
+    results, outcomes = sweeps.run(jobs, scheduler)
+    if len(jobs) > 1:
+        import pandas as pd
+
+        results = pd.concat([results, overall(results)], ignore_index=True)
+    is_brief = style == Style.table and protocol != "search"
+    show(
+        results[["space", "runs", *(name for name in _SHOWN if name in results)]]
+        if is_brief
+        else results,
+        style,
+    )
+    if origin != "measured":
+        note(f"The runs are {origin}.")
+    if log:
+        from kernelcast.tracking import log_evaluation
+
+        try:
+            log_evaluation(results, outcomes, {"seeds": seeds, "prior": prior}, origin, experiment)
+        except Exception as error:
+            raise KernelcastError(without_password(f"Logging to MLflow failed: {error}")) from None
