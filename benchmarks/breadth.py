@@ -31,6 +31,14 @@ class Project:
     language: str | None = None
     device: str = "a100-pcie-40gb"
 
+    @property
+    def root(self) -> Path:
+        return Path(os.environ.get("KERNELCAST_SOURCES", "upstream"), self.repository.split("/")[1])
+
+    def kernels(self) -> Iterator[tuple[Path, str]]:
+        for path in sorted({path for pattern in self.files for path in self.root.glob(pattern)}):
+            yield from ((path, name) for name in dict.fromkeys(kernels_in(path)))
+
 
 def _each(pattern: str, names: str) -> tuple[str, ...]:
     return tuple(pattern.format(name) for name in names.split())
@@ -141,8 +149,8 @@ def kernels_in(path: Path) -> Iterator[str]:
         yield match["name"] + (f"<{arguments}>" if arguments else "")
 
 
-def analyse(project: Project, root: Path, path: Path, name: str) -> Any:
-    """The kernel's row. Each integer argument that it asks for gets a generic value."""
+def analyse(project: Project, path: Path, name: str) -> tuple[kc.Kernel, Any]:
+    """The kernel and its row. Each integer argument that it asks for gets a generic value."""
     is_flat = not re.search(r"Idx[._]y|_id\(1\)", path.read_text(errors="replace"))
     args: dict[str, int] = {}
     while True:
@@ -154,21 +162,21 @@ def analyse(project: Project, root: Path, path: Path, name: str) -> Any:
             args=args,
             defines=project.defines,
             shared_bytes=4096,
-            include_dirs=[root / folder for folder in project.include_dirs],
+            include_dirs=[project.root / folder for folder in project.include_dirs],
             language=project.language,
         )
         try:
-            return kc.analyze(kernel, {}, device=project.device).iloc[0]
+            return kernel, kc.analyze(kernel, {}, device=project.device).iloc[0]
         except KernelcastError as error:
             if not (missing := _MISSING.findall(str(error))):
                 raise
             args |= {name: 1 if _POSITION.fullmatch(name) else _SIZE for name in missing}
 
 
-def outcome(project: Project, root: Path, path: Path, name: str) -> tuple[bool, str]:
+def outcome(project: Project, path: Path, name: str) -> tuple[bool, str]:
     """Whether the kernel gets a time for some work, and its counts or the reason why not."""
     try:
-        row = analyse(project, root, path, name)
+        _, row = analyse(project, path, name)
     except KernelcastError as error:
         return False, str(error)
     if not row["feasible"]:
@@ -184,22 +192,20 @@ def main() -> None:
     parser.add_argument("--only", default="", help="a pattern for file and kernel names")
     parser.add_argument("--verbose", action="store_true", help="print every kernel's counts")
     options = parser.parse_args()
-    sources = Path(os.environ.get("KERNELCAST_SOURCES", "upstream"))
     everything: list[bool] = []
     for project in PROJECTS:
-        root = sources / project.repository.split("/")[1]
+        root = project.root
         if options.projects and root.name not in options.projects:
             continue
         if not root.is_dir():
             parser.error(f"check out {project.repository} at {project.commit} in {root}")
         results = []
-        for path in sorted({path for pattern in project.files for path in root.glob(pattern)}):
-            for name in dict.fromkeys(kernels_in(path)):
-                if re.search(options.only, f"{path.name} {name}"):
-                    analysed, text = outcome(project, root, path, name)
-                    results.append(analysed)
-                    if options.verbose or not analysed:
-                        print(f"  {'ok' if analysed else 'REFUSED'} {name}: {text}", flush=True)
+        for path, name in project.kernels():
+            if re.search(options.only, f"{path.name} {name}"):
+                analysed, text = outcome(project, path, name)
+                results.append(analysed)
+                if options.verbose or not analysed:
+                    print(f"  {'ok' if analysed else 'REFUSED'} {name}: {text}", flush=True)
         print(f"{project.repository}: {sum(results)} of {len(results)}", flush=True)
         everything += results
     print(f"Analysed {sum(everything)} of {len(everything)} kernels.")

@@ -2,8 +2,8 @@
 
     python benchmarks/speed.py [PART ...]
 
-The parts are start, scaling, spaces, learning and huge. It needs nvcc, and the public sets for
-spaces and learning. Each measurement of memory runs in a process of its own.
+The parts are start, single, scaling, spaces, learning and huge. It needs nvcc, the public sets, and
+for `single` the projects of breadth.py. Each measurement of memory runs in a process of its own.
 """
 
 import json
@@ -12,6 +12,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from statistics import median
 
@@ -87,7 +88,9 @@ def start() -> None:
         ["explain", *on],
         ["rank", *on],
         ["suggest", *on, "--runs", "runs.csv"],
+        ["simulate", *on, "-n", 20],
         ["train", *on, "--runs", "runs.csv"],
+        ["evaluate", *on, "--runs", "runs.csv", "--budget", 10, "--no-log"],
     ):
         row(
             f"`kernelcast {name}`",
@@ -97,20 +100,52 @@ def start() -> None:
         )
 
 
-def scaling() -> None:
-    import pandas as pd
+def single() -> None:
+    import breadth
 
     import kernelcast as kc
+    from kernelcast.datasets.sets import load_space
+
+    def each(jobs: list[tuple[kc.Kernel, dict[str, object], object]]) -> list[float]:
+        return [seconds(lambda j=j: kc.predict(j[0], j[1], device=j[2]), 1) for j in jobs]
+
+    def report(work: str, took: float) -> None:
+        row(work, took, "nvcc on matmul", compiling)
 
     compiling = nvcc(EXAMPLES / "matmul.cu")
     for name in ("vector_add", "matmul"):
         kernel = kc.load_kernel(f"examples/{name}")
         first = {key: values[0] for key, values in kernel.parameters.items()}
-        sizes = iter(range(1024, 10**6, 64))
-        took = seconds(
-            lambda k=kernel, c=first, n=sizes: kc.predict(k, c | {"n": next(n)}, device="l4"), 51
-        )
-        row(f"One warm prediction, {name}", took, "nvcc on matmul", compiling)
+        jobs = [(kernel, first | {"n": 1024 + 64 * i}, "l4") for i in range(201)]
+        report(f"One warm prediction at a new size, {name}", median(each(jobs)))
+
+    times = []
+    for project in breadth.PROJECTS:
+        for path, name in project.kernels():
+            with suppress(kc.KernelcastError):
+                # A column of registers, even an empty one, keeps the result from being looked up.
+                job = breadth.analyse(project, path, name)[0], {"registers": None}, project.device
+                times.append(median(each([job] * 3)))
+    report(f"The same, median of {len(times)} public kernels", median(times))
+
+    space = load_space("hub/convolution/rtx-3090")
+    matmul = kc.load_kernel("examples/matmul")
+    for kernel, configs in (
+        (matmul, kc.analyze(matmul, device=space.device)),
+        (space.kernel, space.runs),
+    ):
+        configs = configs[list(kernel.parameters)].sample(frac=1, random_state=0)
+        times = each([(kernel, config, space.device) for config in configs.to_dict("records")])
+        work = f"A loop over {len(times):,} {kernel.label} configurations"
+        report(f"{work}: median of the first 10", median(times[:10]))
+        report(f"{work}: mean of all", sum(times) / len(times))
+
+
+def scaling() -> None:
+    import pandas as pd
+
+    import kernelcast as kc
+
     stencil = kc.load_kernel("examples/stencil")
     space = kc.analyze(stencil, device="l4")[list(stencil.parameters)]
 
@@ -197,6 +232,6 @@ kernel = kc.Kernel({str(EXAMPLES / "vector_add.cu")!r}, block="BLOCK",
 
 if __name__ == "__main__":
     print("| Work | Time | Baseline | Ratio | Peak memory |\n|---|--:|---|--:|--:|")
-    for part in (start, scaling, spaces, learning, huge):
+    for part in (start, single, scaling, spaces, learning, huge):
         if part.__name__ in sys.argv[1:] or not sys.argv[1:]:
             part()

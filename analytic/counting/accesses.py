@@ -80,7 +80,10 @@ def _merge(
                     straight & mergeable, compilation.factor[region], 1
                 ).astype(np.int64)
             straight = straight & compilation.full[region]
+    share = compilation.remaining(first.address.leaves, path, first)
     alignment = np.full(table.rows, first.width)
+    if len(members) == 1 and not side_by_side:  # there is nothing to merge it with
+        return Group(members, path, share, share, alignment, batch, np.zeros(table.rows))
     if first.buffer.space in vector_spaces and not first.volatile and first.kind != "atomic":
         alignment = np.maximum(alignment, _alignment(compilation, first.address, side_by_side))
     columns = [
@@ -97,7 +100,6 @@ def _merge(
         [_merged(row, len(members), first.width) for row in np.array(columns).T[rows].tolist()],
         dtype=float,
     )[group]
-    share = compilation.remaining(first.address.leaves, path, first)
     copies = reduce(np.multiply, side_by_side.values(), np.ones(table.rows))
     elements, instructions = merged.T[:2] / copies
     width = first.width * 2 ** np.rint(np.log2(elements / instructions)).astype(np.int64)

@@ -14,6 +14,7 @@ from pydantic import (
 )
 
 SMALLEST_CACHE_BYTES = 16 * 1024
+_NVIDIA_TARGET = re.compile(r"sm_(\d+)(\d)[a-z]?")
 
 
 def _number(value: object) -> object:
@@ -118,7 +119,7 @@ class GpuDevice(BaseModel):
     @property
     def compute_capability(self) -> tuple[int, int] | None:
         """NVIDIA's (major, minor) version, or None on another vendor's device."""
-        match = re.fullmatch(r"sm_(\d+)(\d)[a-z]?", self.target)
+        match = _NVIDIA_TARGET.fullmatch(self.target)
         return (int(match[1]), int(match[2])) if match else None
 
     @field_validator("l1_bytes", "l2_bytes", "l3_bytes")
