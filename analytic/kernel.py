@@ -4,12 +4,12 @@ import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict
-from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
+from kernelcast.analytic.arrays import Array
 from kernelcast.analytic.assume import Assumption, read_assumptions
 from kernelcast.analytic.errors import KernelcastError, suggest
 from kernelcast.analytic.expressions import names_in
@@ -126,21 +126,19 @@ class Kernel:
         return [*self.parameters, *self.args, *self.derived, *self.defines]
 
     @property
-    def parse_parameters(self) -> list[str]:
-        """The parameters that are known so far to choose between parses."""
-        found = self._branching_parameters.union(
-            *(one.structural | one.preprocessor.tested for one in self._frontends.values())
-        )
-        return [name for name in self.parameters if name in found]
-
-    @cached_property
-    def _branching_parameters(self) -> set[str]:
+    def branching_parameters(self) -> list[str]:
+        """The parameters that an #if names."""
         tests = " ".join(
             test
             for file in self.bundle.files
             for test in re.findall(r"#\s*(?:el)?if\b.*", file.text)
         )
-        return set(re.findall(r"\w+", tests))
+        return [name for name in self.parameters if re.search(rf"\b{name}\b", tests)]
+
+    def count_parses(self, columns: Mapping[str, Array], rows: int) -> int:
+        """About how many parses the configurations take, going by the targets so far."""
+        own = {name: columns[name] for name in self.parameters}
+        return max((one.count_parses(own, rows) for one in self._frontends.values()), default=0)
 
     @property
     def expressions(self) -> list[str]:

@@ -136,9 +136,11 @@ def single() -> None:
     ):
         configs = configs[list(kernel.parameters)].sample(frac=1, random_state=0)
         times = each([(kernel, config, space.device) for config in configs.to_dict("records")])
-        work = f"A loop over {len(times):,} {kernel.label} configurations"
-        report(f"{work}: median of the first 10", median(times[:10]))
-        report(f"{work}: mean of all", sum(times) / len(times))
+        work = f"A loop over {len(times):,} {kernel.label} configurations, for each"
+        report(work, sum(times) / len(times))
+    afresh = space.runs.sample(101, random_state=0).assign(registers=None).to_dict("records")
+    jobs = [(space.kernel, config, space.device) for config in afresh]
+    report("One of those, not looked up", median(each(jobs)))
 
 
 def scaling() -> None:

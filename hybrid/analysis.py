@@ -14,7 +14,7 @@ from kernelcast.analytic.kernel import Kernel
 from kernelcast.analytic.space import complete, whole_space
 from kernelcast.features.hooks import FEATURE, REQUIRED, Device, FeatureExtractor, Request
 from kernelcast.features.registry import registry
-from kernelcast.lookahead import extract_one
+from kernelcast.lookahead import ROWS_PER_PARSE, extract_one
 from kernelcast.parallel import stream
 from kernelcast.progress import progress
 
@@ -27,8 +27,6 @@ DeviceLike: TypeAlias = str | os.PathLike[str] | Device
 # Columns in a user's table that replace an estimate.
 EXACT = ("registers", "spill_bytes")
 _ROWS_PER_REQUEST = 65_536
-# A parse takes about as long as counting this many rows.
-_ROWS_PER_PARSE = 1000
 
 
 @dataclass(frozen=True)
@@ -101,10 +99,12 @@ def in_pieces(
     if configs.rows <= _ROWS_PER_REQUEST:
         return job(configs)
     # Rows that take the same #if branches stay together, so that each is parsed once.
-    keys = [configs.columns[name] for name in kernel.parse_parameters]
+    keys = [configs.columns[name] for name in kernel.branching_parameters]
     parse = distinct_rows(keys, configs.rows)[1]
     order = np.argsort(parse, kind="stable")
-    work = np.arange(configs.rows) + parse[order] * _ROWS_PER_PARSE
+    # Many values may share a branch, so the parses count for at most as much as the rows.
+    per_parse = min(ROWS_PER_PARSE, configs.rows // (parse.max() + 1))
+    work = np.arange(configs.rows) + parse[order] * per_parse
     pieces = np.split(order, np.flatnonzero(np.diff(work // (_ROWS_PER_REQUEST // 3))) + 1)
     parts = []
     with progress(f"Analysing {kernel.label}", configs.rows) as advance:

@@ -1,7 +1,7 @@
 """Gives a loop that asks for one configuration at a time the speed of a table.
 
-Nearly all of a single analysis is fixed cost. Once the single analyses in a part of the space have
-cost as much as the whole part would, the whole part is analysed. That at most doubles the time of a
+Nearly all of a single analysis is fixed cost. Once the single analyses have cost as much as the
+whole space would, the whole space is analysed. That at most doubles the time of a
 loop that stops there, and answers the rest by looking up.
 """
 
@@ -18,27 +18,30 @@ from kernelcast.analytic.kernel import Kernel
 from kernelcast.analytic.space import complete, whole_space
 from kernelcast.features.hooks import FeatureExtractor, Request
 
+# A parse takes about as long as counting this many rows.
+ROWS_PER_PARSE = 500
 # A row takes about 1.5 kB, and a table's own arrays as much as this many rows.
 _MOST_ROWS, _TABLE_ROWS = 40_000, 16
-# A part with more combinations than this, before restrictions, is not listed.
+# A space with more combinations than this, before restrictions, is not listed.
 _MOST_COMBINATIONS = 200_000
 _MISSES_BEFORE_LISTING = 3
 
 
 @dataclass
-class _Part:
-    """The configurations that share a parse, a problem size and a device."""
+class _Space:
+    """The configurations of one problem size on one device."""
 
     # Each with its table, and its row there.
     known: dict[tuple[Any, ...], tuple[dict[str, Array], int]] = field(default_factory=dict)
     misses: int = 0
-    # Those that are still to be analysed together.
+    # All of them until they are analysed, and what that costs, in rows.
     waiting: Request | None = None
+    cost: int = 0
 
 
 @dataclass
 class _Memory:
-    parts: dict[tuple[Any, ...], _Part] = field(default_factory=dict)
+    spaces: dict[tuple[Any, ...], _Space] = field(default_factory=dict)
     rows: int = 0
 
 
@@ -53,38 +56,45 @@ def extract_one(extractor: FeatureExtractor, request: Request) -> dict[str, Arra
     if kernel not in _memories or _memories[kernel].rows > _MOST_ROWS:
         _memories[kernel] = _Memory()
     memory, values = _memories[kernel], {k: c.item() for k, c in request.columns.items()}
-    free = sorted(kernel.parameters.keys() - kernel.parse_parameters)
-    fixed = {k: v for k, v in values.items() if k not in free and k not in kernel.derived}
+    args = {name: values[name] for name in kernel.args}
     launch = (kernel.block, kernel.grid, kernel.expressions, kernel.restrictions, kernel.profile)
-    key = (id(extractor), repr((fixed, launch, kernel.defines, request.device.model_dump())))
-    part, wanted = memory.parts.setdefault(key, _Part()), tuple(values[name] for name in free)
+    key = (id(extractor), repr((args, launch, kernel.defines, request.device.model_dump())))
+    space = memory.spaces.setdefault(key, _Space())
 
     def learn(some: Request) -> None:
-        table = extractor.extract(some)
-        configs = zip(*(some.columns[name].tolist() for name in free), strict=True)
-        part.known |= {config: (table, row) for row, config in enumerate(configs if free else [()])}
+        table, columns = (
+            extractor.extract(some),
+            [some.columns[n].tolist() for n in kernel.parameters],
+        )
+        configs = zip(*columns, strict=True) if columns else [()]
+        space.known |= {config: (table, row) for row, config in enumerate(configs)}
         memory.rows += some.rows + _TABLE_ROWS
 
-    if wanted not in part.known:
+    wanted = tuple(values[name] for name in kernel.parameters)
+    if wanted not in space.known:
         learn(request)
-        part.misses += 1
+        space.misses += 1
+        spent = space.misses * rows_per_call
         # What is wrong with another configuration is no concern of this one.
         with suppress(KernelcastError):
-            if part.misses == _MISSES_BEFORE_LISTING:
-                part.waiting = _listed(request, fixed)
-                memory.rows += part.waiting.rows // _TABLE_ROWS if part.waiting else 0
-            if part.waiting and part.waiting.rows <= part.misses * rows_per_call:
-                waiting, part.waiting = part.waiting, None
-                learn(replace(waiting, kernel=kernel))
-    table, row = part.known[wanted]
+            if space.misses == _MISSES_BEFORE_LISTING:
+                space.waiting = _listed(request, args)
+                memory.rows += space.waiting.rows // _TABLE_ROWS if space.waiting else 0
+            if (waiting := space.waiting) and waiting.rows <= spent:
+                space.cost = space.cost or waiting.rows + ROWS_PER_PARSE * (
+                    kernel.count_parses(waiting.columns, waiting.rows) - 1
+                )
+                if space.cost <= spent:
+                    space.waiting = None
+                    learn(replace(waiting, kernel=kernel))
+    table, row = space.known[wanted]
     return {name: column[row : row + 1].copy() for name, column in table.items()}
 
 
-def _listed(request: Request, fixed: dict[str, Any]) -> Request | None:
-    """All configurations with the fixed values, unless they are too many."""
+def _listed(request: Request, args: dict[str, Any]) -> Request | None:
+    """All configurations at this problem size, unless they are too many."""
     kernel = copy(request.kernel)  # the memory must not keep the kernel itself alive
-    kernel.parameters = {k: [fixed[k]] if k in fixed else v for k, v in kernel.parameters.items()}
-    kernel.args = {name: fixed[name] for name in kernel.args}
+    kernel.args = args
     if math.prod(map(len, kernel.parameters.values())) > _MOST_COMBINATIONS:
         return None
     space = whole_space(kernel)

@@ -19,7 +19,9 @@ from kernelcast.learning.prior import Prior, pool_key
 # The correction for configurations that come with the compiler's own register counts.
 EXACT_TIME = "time_ms with exact registers"
 _CLOCK = f"{RESOURCE}clock_mhz"
-_FACTORS_SHOWN = 6
+_FACTORS_SHOWN, _REST = 6, "other features"
+# Trees that move the time by less are not split up by feature, which would import XGBoost.
+_LEAST_ITEMISED = 0.01
 
 
 @dataclass(frozen=True)
@@ -125,18 +127,21 @@ class Predictor:
             parts["this kernel's runs elsewhere"] = (hints.estimate - pooled)[0]
         for stage in stages:
             parts["component weights"] += stage.weights(table)[0] * getattr(stage, "share", 1.0)
-            if stage.trees:
-                inputs, share = (
-                    stage.encoding(table),
-                    stage.tree_share if correction else stage.share,
-                )
-                shares = stage.trees.contributions(inputs)[0]
-                parts["component weights"] += share * (stage.trees(inputs)[0] - shares.sum())
-                for name, part in zip(stage.encoding.names, shares, strict=True):
-                    parts[name.removeprefix(FEATURE).split("#")[0]] += share * part
+            if not stage.trees:
+                continue
+            inputs, share = stage.encoding(table), stage.tree_share if correction else stage.share
+            whole = share * stage.trees(inputs)[0]
+            if abs(whole) < _LEAST_ITEMISED:
+                parts[_REST] += whole
+                continue
+            shares = share * stage.trees.contributions(inputs)[0]
+            parts["component weights"] += whole - shares.sum()
+            for name, part in zip(stage.encoding.names, shares, strict=True):
+                parts[name.removeprefix(FEATURE).split("#")[0]] += part
+        rest = parts.pop(_REST, 0.0)
         ranked = sorted(parts.items(), key=lambda item: -abs(item[1]))
-        rest = sum(part for _, part in ranked[_FACTORS_SHOWN:])
-        ranked[_FACTORS_SHOWN:] = [("other features", rest)]
+        rest += sum(part for _, part in ranked[_FACTORS_SHOWN:])
+        ranked[_FACTORS_SHOWN:] = [(_REST, rest)]
         return {name: float(np.exp(part)) for name, part in ranked if abs(part) > 1e-9}
 
 

@@ -51,7 +51,7 @@ class Frontend:
         self.args = {*kernel.args, *kernel.derived, *assumed}
         overridden = frozenset({*kernel.parameters, *kernel.defines})
         self.unit = Unit(kernel.bundle, kernel.language, target, overridden)
-        self.preprocessor = Preprocessor(self.unit, self.defines)
+        self.preprocessor = Preprocessor(self.unit, self.defines, kernel.parameters)
         texts = [str(value) for values in kernel.parameters.values() for value in values]
         read = self.preprocessor.mentioned | self.preprocessor.reached_from(
             [name or "", *kernel.expressions, *texts]
@@ -110,6 +110,10 @@ class Frontend:
                 yield group, program
             else:
                 pending.append(group)
+
+    def count_parses(self, parameters: Mapping[str, Array], rows: int) -> int:
+        fixed = [parameters[name] for name in self.structural & parameters.keys()]
+        return len(distinct_rows([self.preprocessor.paths(parameters, rows), *fixed], rows)[0])
 
     def read(self, parameters: Mapping[str, str]) -> tuple[Syntax, Diagnostics]:
         """The kernel's function in a parse with these values, and that parse's errors."""

@@ -1,7 +1,9 @@
 """Which configurations can share a parse: those that the preprocessor treats alike."""
 
+import itertools
+import math
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -13,7 +15,7 @@ from kernelcast.analytic.source.unit import ROOT, Unit
 _NAME = re.compile(r"[A-Za-z_]\w*")
 _DEFINITION = re.compile(r"\s*(\w+)(\([^)]*\))?(.*)", re.DOTALL)
 _CONDITIONALS = ("if", "ifdef", "ifndef", "elif", "elifdef", "elifndef", "else")
-_COMBINATIONS_PER_PARSE = 512
+_COMBINATIONS_PER_PARSE, _MOST_TRACED_AHEAD = 512, 16_384
 _ATTRIBUTE = re.compile(r"\b_*(?:align(?:as|ed)?|ext_vector_type|vector_size)_*\s*\(")
 _DEFAULTS = re.compile(r"\btemplate\s*<[^;{>]*?=([^;{]*)")
 _FUNCTION_TEMPLATE = re.compile(
@@ -34,7 +36,10 @@ def macro_text(value: object) -> str:
 class Preprocessor:
     """What the directives of a source make of the parameters."""
 
-    def __init__(self, unit: Unit, defines: Mapping[str, str]) -> None:
+    def __init__(
+        self, unit: Unit, defines: Mapping[str, str], parameters: Mapping[str, Sequence[object]]
+    ) -> None:
+        self.parameters = parameters
         self.unit = unit
         self.defines = defines
         self.directives = [DIRECTIVE.findall(text) for text in unit.texts]
@@ -139,10 +144,22 @@ class Preprocessor:
             tuple(f"{name} {macro_text(columns[name][row])}" for name in names) for row in first
         ]
         new = [key for key in keys if key not in self._known]
+        if self._known and 0 < len(new) < _COMBINATIONS_PER_PARSE:  # it is asked a few at a time
+            new += self._untraced(names, set(new))[: _COMBINATIONS_PER_PARSE - len(new)]
         for start in range(0, len(new), _COMBINATIONS_PER_PARSE):
             self._trace(new[start : start + _COMBINATIONS_PER_PARSE])
         numbers: Array = np.array([self._known[key] for key in keys])[group]
         return numbers
+
+    def _untraced(self, names: list[str], asked: set[tuple[str, ...]]) -> list[tuple[str, ...]]:
+        """The space's other combinations, if a few traces cover them. Most of a trace is fixed
+        cost.
+        """
+        options = [[f"{n} {macro_text(value)}" for value in self.parameters[n]] for n in names]
+        if math.prod(map(len, options)) > _MOST_TRACED_AHEAD:
+            return []
+        keys = itertools.product(*options)
+        return [key for key in keys if key not in self._known and key not in asked]
 
     def _trace(self, combinations: list[tuple[str, ...]]) -> None:
         """Run clang's preprocessor over the bare directives, once for each combination.

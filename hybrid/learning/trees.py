@@ -13,7 +13,7 @@ from kernelcast.analytic.arrays import Array
 
 # Importing XGBoost takes over a second, and each call into it a third of a millisecond. Up to this
 # many rows, before that import and after it, NumPy walks the trees sooner, to the same bits.
-_ROWS_BEFORE_IMPORT, _ROWS_AFTER_IMPORT = 4096, 8
+_ROWS_BEFORE_IMPORT, _ROWS_AFTER_IMPORT = 8192, 8
 # The element types of UBJSON's packed arrays.
 _TYPES = {b"l": ">i4", b"d": ">f4"}
 

@@ -63,15 +63,21 @@ def test_sizes_devices_and_launches_are_kept_apart():
     assert not singly(kernel, space, "l4")["feasible"].any()
 
 
-def test_it_parses_nothing_ahead_and_hides_other_configurations_errors(tmp_path, analysed):
-    source = tmp_path / "k.cu"
-    source.write_text(
-        "__global__ void k(float *a) {\n#if MODE\n a[0] = nonsense;\n#endif\n a[threadIdx.x] = 1; }"
-    )
-    parameters = {"MODE": [0, 1], "B": [32, 64, 96, 128], "SHIFT": [1, 70]}
-    kernel = kc.Kernel(source, block="B", grid="1 << SHIFT", parameters=parameters)
-    configs = pd.DataFrame({"MODE": 0, "B": parameters["B"], "SHIFT": 1})
-    assert singly(kernel, configs, "l4")["feasible"].all()
+def test_it_waits_longer_for_a_space_of_several_parses(write_kernel, analysed):
+    source = "__global__ void k(float *a) {\n#if B > 64\n a[0] = 2;\n#endif\n a[threadIdx.x] = 1; }"
+    kernel = write_kernel(source, block="B", parameters={"B": range(32, 1025, 32)})
+    configs = pd.DataFrame({"B": kernel.parameters["B"]})
+    looped = singly(kernel, configs, "l4")
+    assert analysed == [1] * 14 + [32]
+    fresh = write_kernel(source, block="B", parameters=kernel.parameters)
+    pd.testing.assert_frame_equal(looped, kc.predict(fresh, configs, device="l4"))
+
+
+def test_it_hides_other_configurations_errors(write_kernel, analysed):
+    source = "__global__ void k(float *a) { a[threadIdx.x] = 1; }"
+    parameters = {"B": [32, 64, 96, 128], "SHIFT": [1, 70]}
+    kernel = write_kernel(source, block="B", grid="1 << SHIFT", parameters=parameters)
+    assert singly(kernel, pd.DataFrame({"B": parameters["B"], "SHIFT": 1}), "l4")["feasible"].all()
     assert analysed == [1, 1, 1, 8, 1]
 
 
@@ -90,4 +96,4 @@ def test_the_memory_is_bounded_and_goes_with_the_kernel(monkeypatch):
     kernel = kc.load_kernel("examples/matmul")
     for size in range(1, 9):
         kc.analyze(kernel, first | {"n": 64 * size}, device="l4")
-    assert len(lookahead._memories[kernel].parts) < 5
+    assert len(lookahead._memories[kernel].spaces) < 5
