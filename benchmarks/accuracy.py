@@ -178,7 +178,7 @@ def fpgas() -> str:
         f"{by_space(spector)}\n\nHLSyn, which holds the tools' own estimates, at 20 runs:\n\n"
         f"{markdown(pd.DataFrame.from_dict(rows, orient='index'))}\n\n"
         "By HARP's protocol. Its snapshot and split differ, so the comparison is approximate:\n\n"
-        + printed(lambda: fpga.harp(1))
+        + printed(lambda: fpga.harp(SEEDS))
     )
 
 

@@ -4,12 +4,14 @@ Usage: python benchmarks/fpga.py harp [SEEDS] | speed
 
 HARP (ICCAD 2023, Table II) sums five RMSEs, on 0.5 log2(1e7 / cycles) and on the used shares of
 BRAM, DSP, LUT and FF, over a random 70/15/15 split. Its snapshot of the data and its split are not
-these, so the comparison is approximate. The validation part goes unused here.
+these, so the comparison is approximate. The validation part goes unused here. A design
+without a reported area is scored against the zeros that the files hold for it.
 """
 
 import resource
 import sys
 import time
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -18,13 +20,16 @@ from xgboost import XGBRegressor
 import kernelcast as kc
 from kernelcast.datasets.sets import load_space, space_names
 from kernelcast.features.registry import registry
+from kernelcast.parallel import parallel_map
 
 HARP = {"merlin-2018.3": 0.974, "merlin-2020.2": 0.679}
 CAPACITY = registry().device("alveo-u200").capacity
 
 
-def targets(table: pd.DataFrame) -> pd.DataFrame:
-    shares = {name: table[f"resource.{name}"] / most for name, most in CAPACITY.items()}
+def targets(table: pd.DataFrame, missing: float = 0) -> pd.DataFrame:
+    shares = {
+        name: table[f"resource.{name}"].fillna(missing) / most for name, most in CAPACITY.items()
+    }
     return pd.DataFrame({"latency": 0.5 * np.log2(1e7 / table["cycles"]), **shares})
 
 
@@ -42,28 +47,33 @@ def black_box(
     )
 
 
+def misses(seeds: int, name: str) -> dict[tuple[str, int], pd.DataFrame]:
+    """One kernel's errors on its test rows, by method and seed."""
+    space, errors = load_space(name), {}
+    runs, names = space.runs[space.runs["status"] == "ok"], list(space.kernel.parameters)
+    for seed in range(seeds):
+        order = runs.sample(frac=1, random_state=seed).index
+        train, test = order[: round(0.7 * len(runs))], order[round(0.85 * len(runs)) :]
+        # The shipped prior has seen the test rows.
+        model = kc.train(space.kernel, runs.loc[train], prior=False, seed=seed)
+        truth = targets(runs.loc[test])
+        errors["kernelcast", seed] = targets(model.predict(runs.loc[test, names]), np.nan) - truth
+        errors["xgboost", seed] = black_box(runs, names, train, test) - truth
+    return errors
+
+
 def harp(seeds: int) -> None:
     for toolchain, published in HARP.items():
-        errors: dict[tuple[str, int], list[pd.DataFrame]] = {}
-        for name in (name for name in space_names("hlsyn") if name.endswith(toolchain)):
-            space = load_space(name)
-            runs, names = space.runs[space.runs["status"] == "ok"], list(space.kernel.parameters)
-            for seed in range(seeds):
-                order = runs.sample(frac=1, random_state=seed).index
-                train, test = order[: round(0.7 * len(runs))], order[round(0.85 * len(runs)) :]
-                # The shipped prior has seen the test rows.
-                model = kc.train(space.kernel, runs.loc[train], prior=False, seed=seed)
-                estimates = {
-                    "kernelcast": targets(model.predict(runs.loc[test, names])),
-                    "xgboost": black_box(runs, names, train, test),
-                }
-                for method, estimate in estimates.items():
-                    errors.setdefault((method, seed), []).append(estimate - targets(runs.loc[test]))
+        names = [name for name in space_names("hlsyn") if name.endswith(toolchain)]
+        kernels = parallel_map(partial(misses, seeds), names, toolchain)
+        errors = {key: [kernel[key] for kernel in kernels] for key in kernels[0]}
         squares = {key: pd.concat(parts) ** 2 for key, parts in errors.items()}
         rmse = pd.DataFrame({key: v.mean(skipna=False) ** 0.5 for key, v in squares.items()}).T
         rmse["sum"] = rmse.sum(axis=1, skipna=False)
         print(f"{toolchain}: HARP {published}; mean of {seeds} seeds")
-        print(rmse.groupby(level=0).mean().round(3), flush=True)
+        sums = rmse["sum"].groupby(level=0)
+        table = rmse.groupby(level=0).mean().assign(least=sums.min(), most=sums.max())
+        print(table.round(3), flush=True)
 
 
 def speed(rows: int = 100_000) -> None:

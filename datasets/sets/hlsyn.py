@@ -80,9 +80,11 @@ def load(name: str) -> Space:
     runs["cycles"] = np.where(is_valid, cycles, np.nan)
     runs["time_ms"] = runs["cycles"] / CLOCK_MHZ / 1e3
     runs["status"] = np.where(is_valid, "ok", "compile-failed")
+    # Where the tool gave no area, the files hold zeros.
+    has_area = is_valid & [bool(design["res_util"].get("total-LUT")) for design in designs]
     for resource in ("LUT", "FF", "DSP", "BRAM"):
         used = [design["res_util"].get(f"total-{resource}", np.nan) for design in designs]
-        runs[f"resource.{resource.lower()}"] = np.where(is_valid, used, np.nan)
+        runs[f"resource.{resource.lower()}"] = np.where(has_area, used, np.nan)
     runs = normalise_runs(runs.assign(device=_DEVICE, origin="tool-estimate"), name)
     # HLSFactory compiled with unsafe_math_optimizations.
     defines = {"__FAST_MATH__": 1} if toolchain == _VITIS else {}

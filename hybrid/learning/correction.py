@@ -58,6 +58,8 @@ class Expectation:
 
     trust: Mapping[str, float] = field(default_factory=dict)
     deviation: float = 0.5
+    # Whether a run that is unlike all the others may be a mistake. A timing may; an area is not.
+    has_outliers: bool = True
 
 
 def fit_correction(
@@ -107,29 +109,40 @@ def _fit(table: Table, residual: Array, expected: Expectation, seed: int) -> Cor
     relevance = np.sqrt([_REACH[kind] / kinds.count(kind) for kind in kinds])
     some = slice(_PROCESS_RUNS)
     slopes = weights.sensitivity(rows_of(table, some))
-    process = fit_process(inputs[some], slopes, target[some], relevance, expected.deviation)
+    process = fit_process(
+        inputs[some],
+        slopes,
+        target[some],
+        relevance,
+        expected.deviation,
+        robust=expected.has_outliers,
+    )
     if len(target) < _FEWEST_FOR_TREES:
         return Correction(encode, weights, process, None, 0.0, _TYPICAL_WIDTH)
     return Correction(
-        encode, weights, process, _boost(inputs, target, seed), _TREE_SHARE, _TYPICAL_WIDTH
+        encode,
+        weights,
+        process,
+        _boost(inputs, target, seed, robust=expected.has_outliers),
+        _TREE_SHARE,
+        _TYPICAL_WIDTH,
     )
 
 
-def _boost(inputs: Array, target: Array, seed: int) -> Trees:
+def _boost(inputs: Array, target: Array, seed: int, *, robust: bool) -> Trees:
     size = np.log10(len(target))
     rounds = int(np.interp(size, [1, 2.3, 3, 4.5], [40, 80, 200, 500]))
     depth = int(np.interp(size, [1, 2.3, 3, 4.5], [3, 5, 6, 9]))
-    return fit_trees(
-        inputs,
-        target,
-        seed,
-        rounds,
-        eta=0.08,
-        max_depth=depth,
-        subsample=0.8,
-        colsample_bynode=0.3,
-        min_child_weight=1.5,
-    )
+    settings = {"eta": 0.08, "max_depth": depth, "colsample_bynode": 0.3, "min_child_weight": 1.5}
+    if not robust:  # a single run may have a leaf of its own
+        rounds = rounds * 3 // 2
+        settings = {
+            "eta": 0.1,
+            "max_depth": depth + 1,
+            "colsample_bynode": 0.4,
+            "min_child_weight": 0.5,
+        }
+    return fit_trees(inputs, target, seed, rounds, None, robust=robust, subsample=0.8, **settings)
 
 
 def _width(scores: Array) -> float:

@@ -16,7 +16,10 @@ def learn(
     case = case.with_target(target)
     hints, base = prior.hints(case.setting, target, case.table), analytic(case.table, target)
     regressor = HybridRegressor(
-        "base", Expectation(hints.trust, float(np.median(hints.half_width)) / Z90), calibrate, seed
+        "base",
+        Expectation(hints.trust, float(np.median(hints.half_width)) / Z90, target == TIME),
+        calibrate,
+        seed,
     )
     correction: Correction = regressor.fit(
         {**case.table, **hints.columns, "base": base}, base * np.exp(case.residual(target))

@@ -1,10 +1,11 @@
 """The second stage for few runs: a Gaussian process, which also says how unsure it is."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from kernelcast.analytic.arrays import Array
+from kernelcast.analytic.arrays import Array, clamp
 from kernelcast.learning.weights import SCATTER
 
 _ROOT_3 = 3**0.5
@@ -16,6 +17,7 @@ _AMPLITUDES = np.log([0.8, 0.5, 0.15])
 # Beyond the runs, even an input that seemed not to matter adds this much for each unit of spread.
 _DRIFT = 0.02
 _RELEVANCE_SPREAD = 0.7
+_OVERSHOOT = 0.25
 
 
 @dataclass(frozen=True)
@@ -49,7 +51,14 @@ class Process:
             variances.append(
                 unexplained + drift**2 + (self.amplitudes[:2] ** 2).sum() * beyond / (1 + beyond)
             )
-        return np.concatenate(means), np.sqrt(np.concatenate(variances))
+        return clamp(np.concatenate(means), *self._limits), np.sqrt(np.concatenate(variances))
+
+    @cached_property
+    def _limits(self) -> tuple[float, float]:
+        """Around a cliff the mean overshoots without bound, so it is kept near what was seen."""
+        target = np.linalg.solve(self.precision, self.coefficients)
+        margin = 0.1 + _OVERSHOOT * np.ptp(target)
+        return target.min() - margin, target.max() + margin
 
     def left_out(self) -> tuple[Array, Array]:
         """Each training run's error and standard deviation, had it been left out."""
@@ -146,7 +155,7 @@ def _tune(
 
 
 def fit_process(
-    inputs: Array, slopes: Array, target: Array, relevance: Array, deviation: float
+    inputs: Array, slopes: Array, target: Array, relevance: Array, deviation: float, *, robust: bool
 ) -> Process:
     """`relevance` is what is expected of each input. The rows must be in random order."""
     count = len(target)
@@ -164,7 +173,7 @@ def fit_process(
     def outliers(logs: Array) -> Array:
         """A run that the others cannot explain gets noise of its own, so that it pulls on none."""
         extra_noise = np.zeros(count)
-        for _ in range(3):
+        for _ in range(3 if robust else 0):
             errors, deviations = condition(logs, extra_noise).left_out()
             extra_noise = np.maximum(errors**2 - 9 * (deviations**2 - extra_noise), 0)
         return extra_noise

@@ -107,12 +107,14 @@ def fit_trees(
     seed: int,
     rounds: int,
     weight: Array | None = None,
+    *,
+    robust: bool = True,
     **settings: Any,
 ) -> Trees:
-    """Boost under Huber's loss, so that no run can pull harder than a few typical ones."""
+    """`robust` boosts under Huber's loss, so that no run pulls harder than a few typical ones."""
     import xgboost
 
-    limit = max(4 * float(np.median(np.abs(target))), 0.02)
+    limit = max(4 * float(np.median(np.abs(target))), 0.02) if robust else np.inf
     weights = np.ones(len(target)) if weight is None else weight
 
     def huber(predicted: Array, _: Any) -> tuple[Array, Array]:

@@ -1,5 +1,7 @@
 """Chooses the next runs from a table of candidates. It knows nothing of kernels or files."""
 
+from functools import cached_property
+
 import numpy as np
 from scipy.special import ndtr
 from threadpoolctl import threadpool_limits
@@ -10,6 +12,7 @@ from kernelcast.learning.correction import Z90
 from kernelcast.learning.estimate import learn
 from kernelcast.learning.inputs import PARAMETER, encoding
 from kernelcast.learning.prior import Prior
+from kernelcast.tuning.failures import Failures
 
 
 def expected_improvement(best: float, mean: Array, deviation: Array) -> Array:
@@ -19,7 +22,7 @@ def expected_improvement(best: float, mean: Array, deviation: Array) -> Array:
 
 
 class Chooser:
-    """Expected improvement under the learner, discounted near failures and pending runs."""
+    """Expected improvement under the learner, discounted by failures and pending runs."""
 
     def __init__(self, table: dict[str, Array], setting: Setting, prior: Prior, seed: int) -> None:
         self.table = table
@@ -29,6 +32,10 @@ class Chooser:
         self.hints = prior.hints(setting, TIME, table)
         self.position = encoding(table, (PARAMETER,))(table)
         self.log_analytic = np.log(table["analytic_ms"])
+
+    @cached_property
+    def _failures(self) -> Failures:
+        return Failures(self.table, self.log_analytic + self.hints.estimate)
 
     def belief(self, runs: Case | None) -> tuple[Array, Array]:
         """The mean and the standard deviation of each candidate's log time."""
@@ -54,8 +61,11 @@ class Chooser:
         `runs` may include other problem sizes, so the time to beat comes separately.
         """
         mean, deviation = self.belief(runs)
-        best = np.log(best_ms) if best_ms else mean.min()
-        gain = expected_improvement(best, mean, deviation) * self._success(taken & ~pending, failed)
+        # While all runs have failed, even a slow configuration that works is a gain.
+        best = np.log(best_ms) if best_ms else np.quantile(mean, 0.9 if failed.any() else 0)
+        gain = expected_improvement(best, mean, deviation)
+        if failed.any():
+            gain *= self._failures.success(taken & ~pending, failed)
         score = np.log(np.maximum(gain, 1e-300))
         score -= 1e-9 * mean  # ties, and hopeless rows, go by predicted time
         chosen: list[int] = []
@@ -71,25 +81,3 @@ class Chooser:
     def _closeness(self, row: int | np.integer) -> Array:
         closeness: Array = np.exp(-((self.position - self.position[row]) ** 2).sum(axis=1) / 2)
         return closeness
-
-    def _success(self, done: Array, failed: Array) -> Array:
-        """The chance that each candidate runs, from a forest that tells failures from successes."""
-        if not failed.any():
-            return np.ones(len(done))
-        if failed[done].all():
-            return np.asarray(
-                np.prod(
-                    [
-                        1 - 0.9 * self._closeness(row) ** 0.25
-                        for row in np.flatnonzero(failed)[-50:]
-                    ],
-                    axis=0,
-                )
-            )
-        from sklearn.ensemble import ExtraTreesClassifier
-
-        inputs = encoding(self.table)(self.table)
-        forest = ExtraTreesClassifier(30, random_state=self.seed % 2**32).fit(
-            inputs[done], failed[done]
-        )
-        return np.asarray(np.maximum(forest.predict_proba(inputs)[:, 0], 0.02) ** 2)

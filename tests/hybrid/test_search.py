@@ -1,3 +1,4 @@
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -47,7 +48,23 @@ def test_it_learns_where_runs_fail(stencil, times):
         config = found.ask()
         failures.append(config["BLOCK_X"] >= 32)
         found.tell(config, None if failures[-1] else times[tuple(config.values())])
-    assert sum(failures[10:]) <= 8
+    working = [time for (width, _, _), time in times.items() if width < 32]
+    assert found.best[1] == min(working)
+    # Once it has the best that works, only the failing region can hold a gain, and it looks there.
+    assert np.mean(failures[:20]) < 0.6 * (1 - len(working) / len(times))
+
+
+def test_it_backs_off_where_nearly_all_fast_designs_fail():
+    kernel = kc.load_kernel("examples/fpga_matmul")
+    table = kc.analyze(kernel, device="de5-net").query("feasible")
+    names = list(kernel.parameters)
+    is_small = table["resource.lut"] <= table["resource.lut"].quantile(0.15)
+    times = table[is_small].set_index(names)["analytic_ms"].to_dict()
+    found = kc.Search(kernel, device="de5-net")
+    for _ in range(12):
+        config = found.ask()
+        found.tell(config, times.get(tuple(config.values())))
+    assert found.best
 
 
 def test_it_resumes_from_its_runs_file(stencil, times, tmp_path):

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -5,6 +7,7 @@ from sklearn.base import clone
 
 import kernelcast as kc
 from kernelcast.datasets.sets.amaris import measurements
+from kernelcast.learning.process import _covariance, fit_process
 from kernelcast.learning.regressor import HybridRegressor
 
 
@@ -215,3 +218,32 @@ def test_mangled_names_tell_the_kernels_of_a_profile_apart(stencil, made_up_runs
     other = made_up_runs()[8:12].assign(kernel="_Z4fillPf")
     model = kc.train(stencil, pd.concat([own, other]), device="t4")
     assert (model.summary["runs"], model.summary["left_out"]) == (8, {"of other kernels": 4})
+
+
+def test_the_correction_stays_near_what_was_seen_around_a_cliff():
+    rng = np.random.default_rng(0)
+    inputs = rng.normal(size=(40, 1))
+    target, slopes = 10.0 * (inputs[:, 0] > 0), np.zeros((40, 1))
+    inputs[:2, 0], target[:2] = (-0.01, 0.01), (0, 10)
+    process = fit_process(inputs, slopes, target, np.ones(1), 0.5, robust=False)
+    tight = replace(process, relevance=np.array([0.3]), amplitudes=np.array([9, 9, 1e-3]))
+    covariance = _covariance(inputs, inputs, tight.relevance, tight.amplitudes) + 1e-6 * np.eye(40)
+    precision = np.linalg.inv(covariance)
+    tight = replace(tight, precision=precision, coefficients=precision @ target)
+    new = np.linspace(-3, 3, 500)[:, None]
+    unbounded = _covariance(new, inputs, tight.relevance, tight.amplitudes) @ tight.coefficients
+    assert np.abs(unbounded - 5).max() > 8 > np.abs(tight(new, new, new * 0)[0] - 5).max()
+
+
+def test_a_few_huge_designs_are_learnt_and_not_taken_for_mistakes():
+    kernel = kc.load_kernel("examples/fpga_fir")
+    runs = kc.analyze(kernel, device="alveo-u200-unlimited").query("feasible")
+    is_huge = (runs["UNROLL"] == 8) & (runs["BANKS"] == 8)
+    factor, analytic = 1 + 29 * is_huge, runs
+    runs = runs[list(kernel.parameters)].assign(
+        time_ms=runs["analytic_ms"] * factor, **{"resource.lut": runs["resource.lut"] * factor}
+    )
+    learnt = kc.train(kernel, runs, device="alveo-u200-unlimited", prior=False).predict(runs)
+    assert is_huge.sum() == 2
+    assert (learnt["resource.lut"] / analytic["resource.lut"])[is_huge].min() > 4
+    assert (learnt["time_ms"] / analytic["analytic_ms"])[is_huge].max() < 2
