@@ -11,6 +11,8 @@ from kernelcast.analytic.arrays import Array, ceil_div
 from kernelcast.analytic.ir.tree import Line
 
 SECTOR_BYTES, LINE_BYTES = 32, 128
+# Operations in one VLIW bundle, and multiply-adds in one counted tensor instruction.
+SLOTS, TENSOR_FMAS = 5, 1024
 # Arithmetic classes are counted as thread instructions under these names, and as warp
 # instructions under warp_<name>.
 ARITHMETIC = ("fp32", "fp64", "fp16", "int", "sfu", "convert", "shuffle", "tensor")

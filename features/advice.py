@@ -7,11 +7,11 @@ import numpy as np
 
 from kernelcast.analytic.arrays import Array
 from kernelcast.analytic.devices import GpuDevice
-from kernelcast.analytic.gpu.jang import ADVICE, SLOTS, operations
+from kernelcast.analytic.gpu.jang import ADVICE, operations
 from kernelcast.analytic.gpu.occupancy import occupancy
 from kernelcast.analytic.gpu.totals import KINDS
 from kernelcast.analytic.ir.tree import Line
-from kernelcast.analytic.profile import LINE_BYTES, SECTOR_BYTES, Profile
+from kernelcast.analytic.profile import LINE_BYTES, SECTOR_BYTES, SLOTS, Profile
 from kernelcast.features.explanation import Advice
 from kernelcast.features.gpu import Analysis, analyse
 from kernelcast.features.removal import line_counts, regrouped, without

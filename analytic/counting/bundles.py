@@ -10,8 +10,8 @@ from kernelcast.analytic.arrays import Array
 from kernelcast.analytic.counting.compiler import Compilation
 from kernelcast.analytic.ir.terms import Term
 from kernelcast.analytic.ir.tree import Loop, Operation, Path
+from kernelcast.analytic.profile import SLOTS
 
-SLOTS = 5
 # The slots that one instruction fills. A bundle has room for one transcendental or conversion.
 _WIDTHS = {"fp64": 4, "sfu": SLOTS, "convert": SLOTS}
 

@@ -12,9 +12,8 @@ from kernelcast.analytic.devices import GpuDevice
 from kernelcast.analytic.gpu.caches import Traffic
 from kernelcast.analytic.gpu.limits import Residency
 from kernelcast.analytic.gpu.totals import names, per_warp
-from kernelcast.analytic.profile import ARITHMETIC, SECTOR_BYTES, Profile
+from kernelcast.analytic.profile import ARITHMETIC, SECTOR_BYTES, SLOTS, Profile
 
-SLOTS = 5
 COMPONENTS = ("alu", "fetch", "memory")
 ADVICE = (
     "",

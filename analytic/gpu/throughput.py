@@ -17,14 +17,13 @@ from kernelcast.analytic.devices import GpuDevice
 from kernelcast.analytic.gpu.caches import Traffic
 from kernelcast.analytic.gpu.limits import Residency
 from kernelcast.analytic.gpu.totals import total
-from kernelcast.analytic.profile import LINE_BYTES, SECTOR_BYTES, Profile
+from kernelcast.analytic.profile import LINE_BYTES, SECTOR_BYTES, TENSOR_FMAS, Profile
 
 # Busy units get in each other's way: two that are equally busy take 2^(1/3) times as long as one.
 _OVERLAP = 3.0
 # Independent instructions that a warp has at hand.
 _PARALLEL_INSTRUCTIONS = 2.0
 _SECTORS_PER_CLOCK = 2  # between one multiprocessor and the L2
-_TENSOR_UNIT = 1024  # multiply-adds in one counted tensor instruction
 _ATOMIC_CYCLES = 2.0  # at the L2, for each request to one address
 
 
@@ -74,7 +73,7 @@ def _units(profile: Profile, device: GpuDevice) -> dict[str, Array]:
         )
         * lanes,
         "tensor": counts["warp_tensor"]
-        * _TENSOR_UNIT
+        * TENSOR_FMAS
         / (device.tensor_fma_per_clock or device.fp32_lanes),
         "load_store": (remote + local + counts["constant_requests"]) * slot,
         "shared": np.maximum(

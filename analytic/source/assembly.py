@@ -4,6 +4,7 @@ import re
 
 from kernelcast.analytic.ir.terms import Term
 from kernelcast.analytic.ir.tree import Access
+from kernelcast.analytic.profile import TENSOR_FMAS
 from kernelcast.analytic.source.builtins import LANE
 from kernelcast.analytic.source.machine import Place, unknown
 from kernelcast.analytic.source.syntax import Syntax
@@ -54,7 +55,7 @@ def execute_assembly(lowering: Values, node: Syntax) -> None:
             return
         elif shape:
             cost["tensor"] = (
-                cost.get("tensor", 0) + int(shape[1]) * int(shape[2]) * int(shape[3]) / 1024
+                cost.get("tensor", 0) + int(shape[1]) * int(shape[2]) * int(shape[3]) / TENSOR_FMAS
             )
         elif name := next((n for n, p in _CLASSES.items() if re.match(p, instruction)), None):
             cost[name] = cost.get(name, 0) + 1

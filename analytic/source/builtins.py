@@ -10,6 +10,7 @@ from kernelcast.analytic.ir.algebra import Substitution, fconst, make, truth
 from kernelcast.analytic.ir.geometry import BLOCK, BLOCK_THREADS, BLOCKS, FLAT_THREAD, GRID, THREADS
 from kernelcast.analytic.ir.terms import ZERO, Term, const, term, varies
 from kernelcast.analytic.ir.tree import Access, Buffer
+from kernelcast.analytic.profile import TENSOR_FMAS
 from kernelcast.analytic.source.machine import Place, Value, unknown
 from kernelcast.analytic.source.mathematics import Call, mathematics
 from kernelcast.analytic.source.operators import ONE_INT, convert, reinterpret
@@ -219,7 +220,7 @@ def _query(call: Call) -> Value:
 @_handles("__kc_mma")
 def _matrix_multiply(call: Call) -> Value:
     """Counted in units of 16 x 8 x 8 multiply-adds. The first argument is their number."""
-    return call.opaque((("tensor", call.scalars[0].data / 1024),), per_thread=True)
+    return call.opaque((("tensor", call.scalars[0].data / TENSOR_FMAS),), per_thread=True)
 
 
 @_handles(r"__\w+_as_\w+|__double2(hi|lo)int|__hiloint2double")

@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from kernelcast.analytic.devices import GpuDevice
-from kernelcast.analytic.profile import SECTOR_BYTES
+from kernelcast.analytic.profile import LINE_BYTES, SECTOR_BYTES
 from kernelcast.datasets.simulator.trace import Request
 
-_LINE_SECTORS = 4
+_LINE_SECTORS = LINE_BYTES // SECTOR_BYTES
 
 
 class Queue:

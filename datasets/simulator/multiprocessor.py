@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from kernelcast.analytic.devices import GpuDevice
-from kernelcast.analytic.profile import ARITHMETIC, SECTOR_BYTES
+from kernelcast.analytic.profile import ARITHMETIC, SECTOR_BYTES, SLOTS, TENSOR_FMAS
 from kernelcast.analytic.target import Target
 from kernelcast.datasets.simulator.listing import CONTROL
 from kernelcast.datasets.simulator.memory import Memory, Queue, transfers
@@ -18,8 +18,6 @@ from kernelcast.datasets.simulator.trace import Step
 
 # A warp keeps its scheduler for a burst of instructions. Long steps get longer bursts.
 _BURST_INSTRUCTIONS, _MAX_BURSTS = 64, 6
-_VLIW_SLOTS = 5
-_TENSOR_FMAS = 1024
 # A warp yields the cycle that it sleeps until, or None at a barrier, and is sent when it wakes.
 Warp = Generator[float | None, float, None]
 
@@ -50,10 +48,10 @@ class _Demand:
         slots = instructions + local
         if target.is_vliw:
             # Only independent operations share a word. Fetches are issued by a unit of their own.
-            slots = np.maximum(arithmetic / _VLIW_SLOTS, amount["chain"]) + amount[CONTROL]
+            slots = np.maximum(arithmetic / SLOTS, amount["chain"]) + amount[CONTROL]
         lanes = {name: getattr(device, f"{name}_lanes") for name in ARITHMETIC if name != "tensor"}
         lanes["tensor"] = (
-            (device.tensor_fma_per_clock or device.fp32_lanes) * device.warp_size / _TENSOR_FMAS
+            (device.tensor_fma_per_clock or device.fp32_lanes) * device.warp_size / TENSOR_FMAS
         )
         cycles = {name: amount[name] * device.warp_size / lanes[name] for name in ARITHMETIC}
         if device.int_shares_fp32:
