@@ -76,11 +76,14 @@ class Predictor:
         columns = dict(zip((TIME, "low_ms", "high_ms"), times, strict=True))
         columns |= {name: table[name] for name in REQUIRED}
         if "cycles" in table:
-            columns |= self._resources(table, usable, configs)
+            factors = {
+                name: self._factor(table, usable, name)
+                for name, column in table.items()
+                if name.startswith(RESOURCE) and column.dtype.kind in "iuf"
+            }
+            columns |= _resources(table, factors, configs)
             if _CLOCK in table:  # the time's correction made up for a clock that may now be known
-                times *= np.where(
-                    _is_reported(configs, _CLOCK), self._factor(table, usable, _CLOCK), 1
-                )
+                times *= np.where(_is_reported(configs, _CLOCK), factors[_CLOCK], 1)
             clock = columns.get(_CLOCK, 1.0) / table.get(_CLOCK, 1.0)
             columns["cycles"] = table["cycles"] * times[0] / table["analytic_ms"] * clock
         return columns | {"source": np.full(configs.rows, source, dtype=object)}
@@ -92,30 +95,15 @@ class Predictor:
         factor[table["feasible"]] = np.exp(logs)
         return factor
 
-    def _resources(
-        self, table: dict[str, Array], usable: dict[str, Array], configs: Configurations
-    ) -> dict[str, Array]:
-        """An FPGA design's area and clock: as reported, or else as learnt."""
-        columns = {name: column for name, column in table.items() if name.startswith(RESOURCE)}
-        for name, column in columns.items():
-            if column.dtype.kind in "iuf":
-                learnt = np.maximum(
-                    analytic(table, name) * self._factor(table, usable, name) - 1, 0
-                )
-                learnt = np.where(table["feasible"], learnt, column)
-                learnt = learnt if name == _CLOCK else np.rint(learnt)
-                columns[name] = np.where(_is_reported(configs, name), column, learnt)
-        return columns
-
     def factors(self, config: Configurations) -> dict[str, float]:
         """What takes one configuration from its analytic time to its prediction, largest first."""
         table, correction = self._inputs(config)
         if not table["feasible"][0]:
             return {}
         hints, parts = self.prior.hints(self.setting, TIME, table), defaultdict[str, float](float)
-        parts["estimated registers"] = np.log(
-            table["analytic_ms"] / self._table(config)["analytic_ms"]
-        )[0]
+        if not config.columns.keys().isdisjoint(EXACT):
+            exact = self._table(config)
+            parts["estimated registers"] = np.log(table["analytic_ms"] / exact["analytic_ms"])[0]
         if _CLOCK in table and np.all(_is_reported(config, _CLOCK)):
             parts["the reported clock"] = np.log(self._factor(table, table, _CLOCK))[0]
         stages: list[Any] = list(self.prior.pools.get(pool_key(self.setting, TIME), []))
@@ -143,6 +131,19 @@ class Predictor:
         rest += sum(part for _, part in ranked[_FACTORS_SHOWN:])
         ranked[_FACTORS_SHOWN:] = [(_REST, rest)]
         return {name: float(np.exp(part)) for name, part in ranked if abs(part) > 1e-9}
+
+
+def _resources(
+    table: dict[str, Array], factors: dict[str, Array], configs: Configurations
+) -> dict[str, Array]:
+    """An FPGA design's area and clock: as reported, or else as learnt."""
+    columns = {name: column for name, column in table.items() if name.startswith(RESOURCE)}
+    for name, factor in factors.items():
+        learnt = np.maximum(analytic(table, name) * factor - 1, 0)
+        learnt = np.where(table["feasible"], learnt, table[name])
+        learnt = learnt if name == _CLOCK else np.rint(learnt)
+        columns[name] = np.where(_is_reported(configs, name), table[name], learnt)
+    return columns
 
 
 def _is_reported(configs: Configurations, resource: str) -> Any:

@@ -13,7 +13,7 @@ from kernelcast.analytic.counting.compiler import Compilation
 from kernelcast.analytic.counting.evaluate import by_axis
 from kernelcast.analytic.counting.merging import merged_accesses
 from kernelcast.analytic.ir.algebra import split
-from kernelcast.analytic.ir.terms import ONE, Term, by_factor
+from kernelcast.analytic.ir.terms import ONE, REMEMBERED, Term, by_factor
 from kernelcast.analytic.ir.tree import Access, Branch, Path
 
 _WIDEST_BYTES = 16
@@ -40,7 +40,7 @@ class Group:
         return self.members[0]
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(REMEMBERED)
 def by_runtime(value: Term) -> dict[Term, Term]:
     """A polynomial as {part that the compiler does not know: its stride}."""
     return by_factor(value, lambda atom: atom.unknown or any(x.op != "param" for x in atom.leaves))

@@ -11,6 +11,7 @@ from kernelcast.analytic.ir.semantics import ENDLESS, SEMANTICS
 from kernelcast.analytic.ir.terms import (
     AXIS_LEAVES,
     ONE,
+    REMEMBERED,
     SHALLOW,
     Term,
     bottom_up,
@@ -36,7 +37,7 @@ _BATCH_ELEMENTS = 2**17
 _INTEGERS = AXIS_LEAVES | {"const", "poly", "param", "launch"}
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(REMEMBERED)
 def _products(value: Term) -> list[tuple[Term, ...]]:
     """A polynomial as a sum of products, such that the largest arrays are touched least.
 
@@ -55,7 +56,7 @@ def _products(value: Term) -> list[tuple[Term, ...]]:
     return [p if any(f.op in _INTEGERS for f in p) else (ONE, *p) for p in products]
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(REMEMBERED)
 def by_axis(value: Term) -> dict[Term, Term]:
     """A polynomial as {part that varies within a launch: its stride}."""
     return by_factor(value, lambda atom: atom.unknown or varies(atom, *AXIS_LEAVES))

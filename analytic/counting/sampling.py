@@ -20,6 +20,7 @@ from kernelcast.analytic.ir.geometry import BLOCK, BLOCKS, GRID, THREADS
 from kernelcast.analytic.ir.semantics import ENDLESS
 from kernelcast.analytic.ir.terms import (
     AXIS_LEAVES,
+    REMEMBERED,
     Term,
     is_fixed,
     leaves_of,
@@ -62,7 +63,7 @@ def control_leaves(path: Path) -> frozenset[Term]:
     return leaves | ({THREADS[0]} if by_lane else set())
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(REMEMBERED)
 def _slope(value: Term, axis: Term) -> tuple[Term, Term] | None:
     """Offset and slope along the axis, where the slope is the same throughout a launch."""
     linear = linear_in(value, axis)

@@ -175,7 +175,7 @@ class Substitution:
         return from_polynomial(total)
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(REMEMBERED)
 def split(address: Term) -> tuple[Term, Term]:
     """An address as the part that varies, and the part that is fixed for a configuration."""
     fixed = by_factor(address, lambda atom: not is_fixed(atom) or atom.op == "base").get(ONE, ZERO)

@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from kernelcast.analytic.arrays import Array, ceil_div
+from kernelcast.analytic.arrays import Array
 from kernelcast.analytic.counting.evaluate import Evaluator
 from kernelcast.analytic.counting.table import Table
+from kernelcast.analytic.counting.warps import warps_of
 from kernelcast.analytic.ir.geometry import BLOCK, BLOCKS, GRID, THREADS
 from kernelcast.analytic.ir.terms import Term, is_fixed, varies
 
@@ -53,11 +54,11 @@ def extent(table: Table, sizes: tuple[Term, ...]) -> list[int]:
 
 def launch(table: Table, blocks: Array, warp_size: int) -> tuple[Lanes, Array]:
     """The warps of these blocks of one configuration, and which of their lanes hold a thread."""
-    threads = int(table.threads[0])
-    warps = int(ceil_div(threads, warp_size))
-    thread = np.tile(np.arange(warps * warp_size).reshape(warps, warp_size), (len(blocks), 1))
+    warps, _ = warps_of([table[size][:1] for size in BLOCK], warp_size)
+    is_active = np.tile(warps.is_active, (len(blocks), 1))
+    indices = np.tile(warps.indices, (len(blocks), 1, 1))
     axes = {
-        **coordinates(np.minimum(thread, threads - 1), THREADS, extent(table, BLOCK)),
-        **coordinates(np.repeat(blocks, warps)[:, None], BLOCKS, extent(table, GRID)),
+        **dict(zip(THREADS, indices.swapaxes(0, 1), strict=True)),
+        **coordinates(blocks.repeat(len(warps.indices))[:, None], BLOCKS, extent(table, GRID)),
     }
-    return Lanes(table, axes, thread.shape, np.random.default_rng(0)), thread < threads
+    return Lanes(table, axes, is_active.shape, np.random.default_rng(0)), is_active
