@@ -1,9 +1,14 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test lint types
+.PHONY: install demo test test-minimum lint types
 
+# Editors and mypy cannot follow the folder mapping in pyproject.toml, so they get a tree of links
+# that is laid out as installed.
 install: .venv/installed
+	@mkdir -p build/installed/kernelcast && cd build/installed/kernelcast && \
+	find . -maxdepth 1 -type l -delete && \
+	ln -s ../../../hybrid/[!_]* ../../../hybrid/__*.py ../../../analytic ../../../datasets ../../../features .
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
@@ -20,9 +25,14 @@ lint: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 
-# mypy cannot follow the folder mapping in pyproject.toml, so it checks a copy laid out as installed.
 types: install
-	mkdir -p build && tree=$$(mktemp -d build/types.XXXXXX) && trap 'rm -rf $$tree' EXIT && \
-	cp -R hybrid $$tree/kernelcast && cp -R analytic datasets features $$tree/kernelcast/ && \
-	(cd $$tree && ../../$(BIN)/mypy --config-file ../../pyproject.toml \
-		--cache-dir ../../.mypy_cache -p kernelcast)
+	cd build/installed && ../../$(BIN)/mypy --config-file ../../pyproject.toml \
+		--cache-dir ../../.mypy_cache -p kernelcast
+
+# The tests on the oldest versions that pyproject.toml allows.
+test-minimum: install
+	$(BIN)/pip install --quiet uv
+	$(PYTHON) -m venv --clear build/minimum
+	$(BIN)/uv pip install --quiet --python build/minimum --resolution lowest-direct \
+		--editable ".[dev,dask,nvrtc]"
+	build/minimum/bin/pytest -n 2

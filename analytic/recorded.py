@@ -7,8 +7,8 @@ import numpy as np
 
 from kernelcast.analytic.arrays import Array
 from kernelcast.analytic.errors import KernelcastError
-from kernelcast.analytic.expressions import evaluate, names_in
 from kernelcast.analytic.kernel import Kernel
+from kernelcast.analytic.spec.expressions import evaluate, names_in
 
 _LARGEST_SIZE = 2**36
 

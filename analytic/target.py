@@ -1,7 +1,11 @@
 """The little about a device that changes what a kernel compiles to and how it is counted."""
 
+import re
 from dataclasses import dataclass
 from functools import cached_property
+
+# The predefined macros that differ between devices.
+DEVICE_MACROS = re.compile(r"__(CUDA_ARCH|CUDA__|HIP|AMD|NV|gfx)|cl_|FP_FAST")
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ from typing import Any
 
 import kernelcast as kc
 from kernelcast.analytic.errors import KernelcastError
-from kernelcast.analytic.source.bundle import without_comments
+from kernelcast.analytic.spec.bundle import without_comments
 
 
 @dataclass(frozen=True)

@@ -15,13 +15,13 @@ from scipy.optimize import least_squares
 
 import kernelcast as kc
 from kernelcast.analysis import configurations
-from kernelcast.analytic.gpu.library_matmul import FITTED, Constants, Product, timing
+from kernelcast.analytic.gpu.library.matmul import FITTED, Constants, Product, timing
 from kernelcast.datasets.sets import Space, load_space, neusight
 from kernelcast.evaluation.protocols import case_of
-from kernelcast.features.library import SIZES
+from kernelcast.features.gpu.library import SIZES
 from kernelcast.features.registry import registry
 from kernelcast.learning.cases import TIME, Case, setting_of, table_of
-from kernelcast.learning.estimate import estimate
+from kernelcast.learning.fitting import estimate
 from kernelcast.learning.pooling import PriorBuilder
 from kernelcast.learning.prior import Prior
 

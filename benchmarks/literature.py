@@ -16,7 +16,7 @@ from kernelcast.analysis import configurations
 from kernelcast.datasets.sets import Space, load_space, space_names
 from kernelcast.features.registry import registry
 from kernelcast.learning.cases import TIME, Case, setting_of, table_of
-from kernelcast.learning.estimate import estimate, learn
+from kernelcast.learning.fitting import estimate, learn
 from kernelcast.learning.prior import Prior
 from kernelcast.reports import explain
 

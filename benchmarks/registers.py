@@ -18,6 +18,7 @@ from kernelcast.analysis import configurations
 from kernelcast.analytic.counting.count import Counter
 from kernelcast.analytic.counting.launch import launches
 from kernelcast.analytic.counting.registers import Allocator, allocate
+from kernelcast.analytic.frontends import frontend_of
 from kernelcast.analytic.gpu.limits import target_of
 from kernelcast.compiling import with_exact_registers
 from kernelcast.features.registry import registry
@@ -49,7 +50,7 @@ def samples(kernel: kc.Kernel) -> list[tuple[Counter, np.ndarray, np.ndarray]]:
         exact, target = with_exact_registers(kernel, configs, device).columns, target_of(device)
         table, _ = launches(kernel, configs.columns, configs.rows, target)
         parameters = {name: configs.columns[name] for name in kernel.parameters}
-        for rows, program in kernel.frontend(target).programs(parameters, configs.rows):
+        for rows, program in frontend_of(kernel, target).programs(parameters, configs.rows):
             counter = Counter(program, table.take(rows), target, kernel.language, by_line=False)
             found.append((counter, exact["registers"][rows], exact["spill_bytes"][rows]))
     return found

@@ -9,9 +9,9 @@ import time
 
 from scipy.stats import spearmanr
 
+from kernelcast.analytic.fpga.designs import has_fast_math
 from kernelcast.datasets.sets import load_space, space_names
 from kernelcast.datasets.simulator import simulate
-from kernelcast.features.fpga import has_fast_math
 from kernelcast.features.registry import registry
 
 # These must reach the floor. Any other space is only reported.

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from kernelcast.analytic.errors import KernelcastError, suggest
-from kernelcast.analytic.expressions import evaluate, names_in
 from kernelcast.analytic.kernel import Kernel
+from kernelcast.analytic.spec.expressions import evaluate, names_in
 
 EXAMPLES = Path(__file__).parent / "examples"
 _LIBRARY_CALLS: dict[str, dict[str, Any]] = {

@@ -9,11 +9,12 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_valida
 from pydantic.alias_generators import to_pascal
 
 from kernelcast.analytic.errors import KernelcastError, suggest
-from kernelcast.analytic.expressions import names_in
-from kernelcast.analytic.kernel import Kernel, Scalar, Size
+from kernelcast.analytic.frontends import frontend_of
+from kernelcast.analytic.kernel import Kernel
+from kernelcast.analytic.spec.expressions import names_in
+from kernelcast.analytic.spec.values import Scalar, Size
 from kernelcast.datasets.tuner_calls import (
     BLOCK_NAMES,
-    argument_names,
     divided_grid,
     read_options,
     tuner_macros,
@@ -229,7 +230,7 @@ def _with_scalars(kernel: Kernel, arguments: list[_Argument]) -> Kernel:
     values = [one.fill_value if one.memory_type == "scalar" else None for one in arguments]
     if all(value is None for value in values):
         return kernel
-    names = argument_names(kernel)
+    names = frontend_of(kernel).argument_names()
     if len(names) != len(arguments):
         names = [one.name for one in arguments]
     return with_arguments(kernel, dict(zip(names, values, strict=True)))

@@ -4,8 +4,8 @@ import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 
-from kernelcast.analytic.kernel import Kernel, Scalar, Size
-from kernelcast.analytic.target import Target
+from kernelcast.analytic.kernel import Kernel
+from kernelcast.analytic.spec.values import Scalar, Size
 
 BLOCK_NAMES = ("block_size_x", "block_size_y", "block_size_z")
 # What Kernel Tuner launches where a block size is not a parameter.
@@ -42,15 +42,6 @@ def read_options(options: Iterable[str], folder: Path) -> tuple[list[Path], dict
     return include_dirs, defines
 
 
-def argument_names(kernel: Kernel) -> list[str]:
-    """The names in the kernel's signature, under the first value of each parameter."""
-    from kernelcast.analytic.source.variants import macro_text
-
-    macros = {name: macro_text(values[0]) for name, values in kernel.parameters.items()}
-    function, _ = kernel.frontend(Target()).read(macros)
-    return [parameter.name for parameter in function.parameters]
-
-
 def with_arguments(kernel: Kernel, values: Mapping[str, float | None]) -> Kernel:
     """The kernel with more scalar arguments. None stands for an array."""
     macros = {*kernel.parameters, *kernel.defines}
@@ -59,5 +50,4 @@ def with_arguments(kernel: Kernel, values: Mapping[str, float | None]) -> Kernel
         for name, value in values.items()
         if name and name not in macros and value is not None and abs(value) < 2**63
     }
-    stored = kernel.to_dict()
-    return Kernel.from_dict({**stored, "args": {**stored["args"], **scalars}})
+    return kernel.replace(args=kernel.args | kernel.derived | scalars)

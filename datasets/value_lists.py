@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from kernelcast.analytic.errors import KernelcastError
-from kernelcast.analytic.expressions import evaluate_node, evaluating, parse
+from kernelcast.analytic.spec.expressions import evaluate_node, evaluating, parse
 
 # For a list of values: its items, and the names, numbers and operators evaluated to build it.
 MAX_VALUES, MAX_STEPS = 10_000, 200_000

@@ -9,10 +9,18 @@ from typing import Any
 import numpy as np
 
 from kernelcast.analytic.arrays import Array
+from kernelcast.analytic.configurations import complete, random_rows
 from kernelcast.analytic.kernel import Kernel
-from kernelcast.analytic.space import complete, random_rows
 from kernelcast.features.explanation import Explanation
-from kernelcast.features.hooks import FEATURE, REQUIRED, Device, FeatureExtractor, Request
+from kernelcast.features.hooks import (
+    FEATURE,
+    REQUIRED,
+    DesignExtractor,
+    Device,
+    Explainer,
+    FeatureExtractor,
+    Request,
+)
 
 Table = Mapping[str, Array]
 
@@ -36,7 +44,7 @@ def check_extractor(
     if not problems:
         table = extractor.extract(request)
         # Each check relies on those before it.
-        problems = list(_columns(table, rows)) or list(_values(table))
+        problems = list(_columns(extractor, table, rows)) or list(_values(table))
         if not problems:
             problems = [
                 *_independence(extractor, request, table),
@@ -50,7 +58,7 @@ def check_extractor(
 
 def _declaration(extractor: FeatureExtractor, request: Request) -> Iterator[str]:
     device = request.device
-    kinds = {"name": str, "version": int, "family": str, "device_type": type}
+    kinds = {"name": str, "family": str, "device_type": type}
     wrong = [
         name for name, kind in kinds.items() if not isinstance(getattr(extractor, name, None), kind)
     ]
@@ -71,8 +79,9 @@ def _declaration(extractor: FeatureExtractor, request: Request) -> Iterator[str]
         yield "it must accept the kernel that it is checked with"
 
 
-def _columns(table: Table, rows: int) -> Iterator[str]:
-    yield from (f"the column {name} is missing" for name in REQUIRED if name not in table)
+def _columns(extractor: FeatureExtractor, table: Table, rows: int) -> Iterator[str]:
+    own = ("cycles", *extractor.resources) if isinstance(extractor, DesignExtractor) else ()
+    yield from (f"the column {name} is missing" for name in (*REQUIRED, *own) if name not in table)
     for prefix in ("cycles.", FEATURE):
         if not any(name.startswith(prefix) for name in table):
             yield f"there must be a column {prefix}<name>"
@@ -145,7 +154,7 @@ def _equal(one: Array, other: Array) -> bool:
 
 
 def _explanation(extractor: Any, request: Request, table: Table) -> Iterator[str]:
-    if not hasattr(extractor, "explain"):
+    if not isinstance(extractor, Explainer):
         return
     files = {file.name: file.text.count("\n") + 1 for file in request.kernel.bundle.files}
     # One feasible row, and one that is not.

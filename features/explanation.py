@@ -1,4 +1,4 @@
-"""What an extractor can say about one configuration, from its optional method `explain(request)`.
+"""What an extractor can say about one configuration, if it is an Explainer.
 
 Every part is optional. All text is plain: the reports escape it.
 """

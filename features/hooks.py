@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any, Protocol, runtime_checkable
 
 import pluggy
 from pydantic import BaseModel
 
 from kernelcast.analytic.arrays import Array
 from kernelcast.analytic.kernel import Kernel
+from kernelcast.features.explanation import Explanation
 
 hookspec = pluggy.HookspecMarker("kernelcast")
 hookimpl = pluggy.HookimplMarker("kernelcast")
@@ -52,9 +53,8 @@ class Request:
 class FeatureExtractor(Protocol):
     """The analytic model of one family of devices."""
 
-    # Saved models record both. Raise the version whenever a feature changes its meaning.
+    # Saved models find it again by this.
     name: str
-    version: int
     # The `family` of the devices that it models, and their class.
     family: str
     device_type: type[BaseModel]
@@ -69,6 +69,33 @@ class FeatureExtractor(Protocol):
         others for `analyze` to show. Features are finite and without units, such as shares and
         logarithms of ratios. A row's values must not depend on the other rows.
         """
+
+
+@runtime_checkable
+class Explainer(Protocol):
+    """An extractor that also says where one configuration's time goes."""
+
+    def explain(self, request: Request) -> Explanation:
+        """The request has one row, which may be infeasible."""
+
+
+@runtime_checkable
+class DesignExtractor(Protocol):
+    """An extractor for hardware that is built for each configuration, such as an FPGA design.
+
+    It also returns the column `cycles`, and predictions include that and every `resource.*`.
+    """
+
+    # The columns `resource.*` that runs may hold measurements of, for the learner to correct.
+    resources: tuple[str, ...]
+
+
+@runtime_checkable
+class Batching(Protocol):
+    """An extractor whose calls cost so much more than its rows that looking ahead pays."""
+
+    # How many further rows cost as much as a call with one, or 0 not to look ahead.
+    rows_per_call: int
 
 
 @hookspec

@@ -11,13 +11,15 @@ from typing import Any
 import pluggy
 
 from kernelcast.analytic.devices import find_device
+from kernelcast.analytic.devices.files import architecture_defaults
 from kernelcast.analytic.errors import KernelcastError
 from kernelcast.analytic.kernel import Kernel
 from kernelcast.features import hooks
 from kernelcast.features.hooks import Device, FeatureExtractor
 
 # Later plugins are asked first, and `library` must come after the GPU plugins to get its calls.
-BUILT_IN = ("nvidia", "amd", "terascale", "library", "intel", "hls")
+BUILT_IN = dict.fromkeys(("nvidia", "amd", "terascale", "library"), "gpu")
+BUILT_IN |= dict.fromkeys(("intel", "hls"), "fpga")
 
 
 class Registry:
@@ -40,7 +42,7 @@ class Registry:
             self.manager.register(plugin, name)
             extractors = self._call("kernelcast_feature_extractors", plugin)
             devices = self._call("kernelcast_devices", plugin)
-            _require(extractors, "name", "version", "family", "device_type", "accepts", "extract")
+            _require(extractors, "name", "family", "device_type", "accepts", "extract")
             _require(devices, "name", "aliases", "family", "model_dump")
         except (Exception, SystemExit) as error:  # anything can be wrong in other people's code
             self.broken[name] = f"{type(error).__name__}: {error}"
@@ -77,19 +79,23 @@ class Registry:
             f"({device.family}). FPGAs need a toolchain of their vendor, and GPUs take none."
         )
 
-    def restore(self, name: str, version: int, device: Mapping[str, Any]) -> Device:
-        """The device of a saved model, if the extractor that it was trained with is still here."""
-        extractor = next((one for one in self.all_extractors() if one.name == name), None)
+    def restore(self, extractor_name: str, stored: Mapping[str, Any]) -> Device:
+        """The device of a saved model. Fields that it lacks come from the device of that name, or
+        else from its architecture.
+        """
+        extractor = next((one for one in self.all_extractors() if one.name == extractor_name), None)
         if extractor is None:
             raise KernelcastError(
-                f"it needs the feature extractor {name!r}, which is not installed"
+                f"it needs the feature extractor {extractor_name!r}, which is not installed"
             )
-        if extractor.version != version:
-            raise KernelcastError(
-                f"it was trained with version {version} of the feature extractor {name!r}, and "
-                f"version {extractor.version} is installed. Train it again"
-            )
-        restored: Any = extractor.device_type.model_validate(device)
+        fields = architecture_defaults(stored.get("architecture"))
+        for known in (one.model_dump() for one in self.all_devices() if one.name == stored["name"]):
+            fields = known if known.get("architecture") == stored.get("architecture") else fields
+        kind = extractor.device_type
+        fields = {
+            key: value for key, value in {**fields, **stored}.items() if key in kind.model_fields
+        }
+        restored: Any = kind.model_validate(fields)
         return self.device(restored)
 
 
@@ -103,8 +109,8 @@ def _require(items: list[Any], *attributes: str) -> None:
 def registry() -> Registry:
     """The built-in plugins and the installed ones."""
     found = Registry()
-    for name in BUILT_IN:
-        found.register(name, import_module(f"kernelcast.features.{name}"))
+    for name, folder in BUILT_IN.items():
+        found.register(name, import_module(f"kernelcast.features.{folder}.{name}"))
     for entry in entry_points(group="kernelcast"):
         found.load(entry.name, entry.load)
     return found

@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from kernelcast.analytic.kernel import Kernel
     from kernelcast.datasets.readers import read_runs
     from kernelcast.datasets.specs import load_kernel
-    from kernelcast.model import Model, predict
+    from kernelcast.model.model import Model, predict
     from kernelcast.storage import load_model
     from kernelcast.training import train
     from kernelcast.tuning.kernel_tuner import KernelTunerStrategy
@@ -36,13 +36,13 @@ _HOMES = {
     "Kernel": "analytic.kernel",
     "KernelTunerStrategy": "tuning.kernel_tuner",
     "KernelcastError": "analytic.errors",
-    "Model": "model",
+    "Model": "model.model",
     "Search": "tuning.search",
     "rank": "tuning.ranking",
     "analyze": "analysis",
     "load_kernel": "datasets.specs",
     "load_model": "storage",
-    "predict": "model",
+    "predict": "model.model",
     "read_runs": "datasets.readers",
     "train": "training",
 }

@@ -1,17 +1,18 @@
 """Runs a device's analytic model over a table of configurations."""
 
 import os
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
 from kernelcast.analytic.arrays import Array, distinct_rows, row_count
+from kernelcast.analytic.configurations import complete, whole_space
 from kernelcast.analytic.errors import KernelcastError
+from kernelcast.analytic.frontends import frontend_of
 from kernelcast.analytic.kernel import Kernel
-from kernelcast.analytic.space import complete, whole_space
 from kernelcast.features.hooks import FEATURE, REQUIRED, Device, FeatureExtractor, Request
 from kernelcast.features.registry import registry
 from kernelcast.lookahead import ROWS_PER_PARSE, extract_one
@@ -45,6 +46,9 @@ class Configurations:
         return Configurations(
             columns, len(chosen), self.shown, chosen if self.index is None else self.index[rows]
         )
+
+    def without(self, names: Collection[str]) -> "Configurations":
+        return replace(self, columns={n: c for n, c in self.columns.items() if n not in names})
 
     def labelled(self, results: Mapping[str, Array]) -> dict[str, Array]:
         return {**{name: self.columns[name] for name in self.shown}, **results}
@@ -99,7 +103,8 @@ def in_pieces(
     if configs.rows <= _ROWS_PER_REQUEST:
         return job(configs)
     # Rows that take the same #if branches stay together, so that each is parsed once.
-    keys = [configs.columns[name] for name in kernel.branching_parameters]
+    branching = frontend_of(kernel).branching_parameters() if kernel.bundle.files else []
+    keys = [configs.columns[name] for name in branching]
     parse = distinct_rows(keys, configs.rows)[1]
     order = np.argsort(parse, kind="stable")
     # Many values may share a branch, so the parses count for at most as much as the rows.

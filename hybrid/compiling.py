@@ -14,12 +14,12 @@ from kernelcast.analysis import EXACT, Configurations, DeviceLike, configuration
 from kernelcast.analytic import nvrtc
 from kernelcast.analytic.arrays import distinct_rows
 from kernelcast.analytic.errors import KernelcastError
+from kernelcast.analytic.frontends.clang.device_code import device_code
+from kernelcast.analytic.frontends.clang.variants import macro_text
 from kernelcast.analytic.gpu.limits import target_of
 from kernelcast.analytic.kernel import Kernel
-from kernelcast.analytic.source.device_code import device_code
-from kernelcast.analytic.source.variants import macro_text
+from kernelcast.model.storage import write_atomically
 from kernelcast.parallel import parallel_map
-from kernelcast.storage import write_atomically
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -73,7 +73,7 @@ def with_exact_registers(
         }
         for row in first
     ]
-    compiler = _Compiler(*device_code(kernel.frontend(target_of(device)), macros[0]), device.target)
+    compiler = _Compiler(*device_code(kernel, target_of(device)), device.target)
     texts = ["".join(f"#define {name} {text}\n" for name, text in one.items()) for one in macros]
     prefix = json.dumps([version, asdict(compiler)])
     paths = [
@@ -123,7 +123,7 @@ def runs_with_exact_registers(
     """The same for a table of runs, each compiled for its own device."""
     import pandas as pd
 
-    from kernelcast.preparation import by_device
+    from kernelcast.model.preparation import by_device
 
     parts = []
     for where, part in by_device(runs, device):

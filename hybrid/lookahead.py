@@ -7,16 +7,16 @@ loop that stops there, and answers the rest by looking up.
 
 import math
 from contextlib import suppress
-from copy import copy
 from dataclasses import dataclass, field, replace
 from typing import Any
 from weakref import WeakKeyDictionary
 
 from kernelcast.analytic.arrays import Array, row_count
+from kernelcast.analytic.configurations import complete, whole_space
 from kernelcast.analytic.errors import KernelcastError
+from kernelcast.analytic.frontends import frontend_of
 from kernelcast.analytic.kernel import Kernel
-from kernelcast.analytic.space import complete, whole_space
-from kernelcast.features.hooks import FeatureExtractor, Request
+from kernelcast.features.hooks import Batching, FeatureExtractor, Request
 
 # A parse takes about as long as counting this many rows.
 ROWS_PER_PARSE = 500
@@ -50,8 +50,9 @@ _memories: WeakKeyDictionary[Kernel, _Memory] = WeakKeyDictionary()
 
 def extract_one(extractor: FeatureExtractor, request: Request) -> dict[str, Array]:
     """What `extractor.extract` returns for a request of one row."""
-    kernel, rows_per_call = request.kernel, getattr(extractor, "rows_per_call", 0)
-    if not rows_per_call or request.columns.keys() - kernel.names:  # such as exact registers
+    kernel = request.kernel
+    rows_per_call = extractor.rows_per_call if isinstance(extractor, Batching) else 0
+    if not rows_per_call or request.columns.keys() - kernel.space.names:  # such as exact registers
         return extractor.extract(request)
     if kernel not in _memories or _memories[kernel].rows > _MOST_ROWS:
         _memories[kernel] = _Memory()
@@ -81,9 +82,7 @@ def extract_one(extractor: FeatureExtractor, request: Request) -> dict[str, Arra
                 space.waiting = _listed(request, args)
                 memory.rows += space.waiting.rows // _TABLE_ROWS if space.waiting else 0
             if (waiting := space.waiting) and waiting.rows <= spent:
-                space.cost = space.cost or waiting.rows + ROWS_PER_PARSE * (
-                    kernel.count_parses(waiting.columns, waiting.rows) - 1
-                )
+                space.cost = space.cost or _cost(kernel, waiting)
                 if space.cost <= spent:
                     space.waiting = None
                     learn(replace(waiting, kernel=kernel))
@@ -91,10 +90,19 @@ def extract_one(extractor: FeatureExtractor, request: Request) -> dict[str, Arra
     return {name: column[row : row + 1].copy() for name, column in table.items()}
 
 
+def _cost(kernel: Kernel, request: Request) -> int:
+    """What analysing the request takes, in rows."""
+    if not kernel.bundle.files:
+        return request.rows
+    parameters = {name: request.columns[name] for name in kernel.parameters}
+    parses = frontend_of(kernel).count_parses(parameters, request.rows)
+    return request.rows + ROWS_PER_PARSE * (parses - 1)
+
+
 def _listed(request: Request, args: dict[str, Any]) -> Request | None:
     """All configurations at this problem size, unless they are too many."""
-    kernel = copy(request.kernel)  # the memory must not keep the kernel itself alive
-    kernel.args = args
+    # A kernel of its own, so that the memory does not keep the caller's alive.
+    kernel = request.kernel.replace(args=args | request.kernel.derived)
     if math.prod(map(len, kernel.parameters.values())) > _MOST_COMBINATIONS:
         return None
     space = whole_space(kernel)

@@ -1,22 +1,22 @@
 """From a kernel and its configurations to a Profile."""
 
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from kernelcast.analytic.arrays import Array, reject
-from kernelcast.analytic.assume import DEFAULT_TRIPS, trips_column
+from kernelcast.analytic.configurations import holds
 from kernelcast.analytic.counting.count import Counter
 from kernelcast.analytic.counting.numbers import from_numbers
 from kernelcast.analytic.counting.table import Table
 from kernelcast.analytic.errors import KernelcastError
-from kernelcast.analytic.expressions import evaluate
+from kernelcast.analytic.frontends import frontend_of
 from kernelcast.analytic.ir.tree import Program
 from kernelcast.analytic.kernel import Kernel
 from kernelcast.analytic.profile import Profile, gather, rejected
-from kernelcast.analytic.space import holds
+from kernelcast.analytic.spec.assumptions import DEFAULT_TRIPS, trips_column
+from kernelcast.analytic.spec.expressions import evaluate
 from kernelcast.analytic.target import Target
 
 _ROWS_PER_PASS = 16_384
@@ -65,11 +65,8 @@ def programs(
     """Up to `most` of these rows at a time, with their program or with why there is none."""
     if not len(rows):
         return
-    frontend = kernel.frontend(target)
     parameters = {name: table.columns[name][rows] for name in kernel.parameters}
-    for group, program in frontend.programs(parameters, len(rows)):
-        if not isinstance(program, str):
-            program = replace(program, assumptions=program.assumptions + frontend.notes)
+    for group, program in frontend_of(kernel, target).programs(parameters, len(rows)):
         for start in range(0, len(group), most):
             yield rows[group[start : start + most]], program
 

@@ -49,11 +49,18 @@ def load_device(path: str | os.PathLike[str]) -> GpuDevice | FpgaDevice:
         else:
             cause = f"{architecture!r} is unknown.{suggest(str(architecture), architectures)}"
         raise KernelcastError(f"{path}: architecture: {cause} Known: {', '.join(architectures)}.")
-    table = {"name": path.stem} | table
-    if architecture not in _BOARDS:
-        return _validate(GpuDevice, _inherit(_architectures()[architecture], table), path)
-    board = _read(FOLDER / "boards" / f"{_BOARDS[architecture]}.toml")
-    return _validate(FpgaDevice, board | {"aliases": []} | table, path)
+    table = _inherit(architecture_defaults(architecture), {"name": path.stem} | table)
+    if architecture in _BOARDS:
+        return _validate(FpgaDevice, table, path)
+    return _validate(GpuDevice, table, path)
+
+
+def architecture_defaults(architecture: Any) -> dict[str, Any]:
+    """The keys that a device of this architecture need not give. Empty for an unknown one."""
+    if architecture in _BOARDS:
+        board = _read(FOLDER / "boards" / f"{_BOARDS[architecture]}.toml")
+        return board | {"aliases": [], "sources": []}
+    return _architectures().get(architecture, {})
 
 
 def _validate(kind: type[_Device], table: dict[str, Any], path: Path) -> _Device:

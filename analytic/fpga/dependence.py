@@ -8,8 +8,7 @@ from kernelcast.analytic.arrays import Array
 from kernelcast.analytic.fpga.nest import Nest, Site
 from kernelcast.analytic.ir.algebra import split
 from kernelcast.analytic.ir.terms import ZERO, Term, is_fixed, linear_in
-from kernelcast.analytic.ir.tree import Buffer
-from kernelcast.analytic.source.pragmas import WORDS
+from kernelcast.analytic.ir.tree import WORDS, Buffer
 
 
 @dataclass(frozen=True)

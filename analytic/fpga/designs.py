@@ -7,14 +7,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from kernelcast.analytic.arrays import Array, reject
-from kernelcast.analytic.assume import DEFAULT_TRIPS
 from kernelcast.analytic.counting.launch import launches, programs
-from kernelcast.analytic.errors import KernelcastError, suggest
+from kernelcast.analytic.devices import FpgaDevice
 from kernelcast.analytic.fpga.nest import Nest, build
+from kernelcast.analytic.frontends import frontend_of
 from kernelcast.analytic.ir.semantics import ENDLESS
 from kernelcast.analytic.kernel import Kernel
-from kernelcast.analytic.source.frontend import Frontend
-from kernelcast.analytic.source.pragmas import WORDS, word_code
+from kernelcast.analytic.spec.assumptions import DEFAULT_TRIPS
 from kernelcast.analytic.target import Target
 
 _ROWS_PER_PASS = 8192
@@ -41,7 +40,8 @@ def designs(kernel: Kernel, columns: Mapping[str, Array], rows: int) -> Iterator
         yield Designs(invalid, None, problems[invalid])
     if not len(valid):
         return
-    table.columns = {**table.columns, **_keywords(kernel, kernel.frontend(target), columns)}
+    parameters = {name: columns[name] for name in kernel.parameters}
+    table.columns = {**table.columns, **frontend_of(kernel, target).coded(parameters)}
     for chosen, program in programs(kernel, table, valid, target, _ROWS_PER_PASS):
         reasons = np.full(len(chosen), program if isinstance(program, str) else "", object)
         if isinstance(program, str):
@@ -56,29 +56,19 @@ def designs(kernel: Kernel, columns: Mapping[str, Array], rows: int) -> Iterator
         yield Designs(chosen, root, reasons, notes)
 
 
-def _keywords(kernel: Kernel, frontend: Frontend, columns: Mapping[str, Array]) -> dict[str, Array]:
-    """Parameters whose values are the keywords of a pragma, as numbers."""
-    in_pragmas = {name for file in frontend.unit.pragmas.values() for name in file.names}
-    coded = {}
-    for name in in_pragmas & kernel.parameters.keys():
-        if columns[name].dtype.kind == "U":
-            words, position = np.unique(columns[name], return_inverse=True)
-            codes = [word_code(str(word)) for word in words]
-            if None not in codes:
-                coded[name] = np.array(codes)[position]
-            elif (word := str(words[codes.index(None)])).isidentifier() and (
-                word not in frontend.preprocessor.bodies
-            ):
-                raise KernelcastError(
-                    f"{kernel.label}: {name} is {word!r}, which no pragma takes."
-                    + suggest(word, [*WORDS, "cg"])
-                )
-    return coded
-
-
 def _with_remedy(note: str, kernel: Kernel) -> str:
     match = _UNKNOWN_TRIPS.search(note)
     if not match:
         return note
     pragma = "" if kernel.language == "opencl" else " or #pragma HLS loop_tripcount avg=N"
     return f"{note}. State it with assume = [{{line = {match[1]}, trips = N}}]{pragma}"
+
+
+def has_fast_math(kernel: Kernel) -> bool:
+    """Whether sums may be reordered. Compilers define these macros when it is allowed."""
+    return any(kernel.defines.get(name) for name in ("__FAST_MATH__", "__FAST_RELAXED_MATH__"))
+
+
+def fits(used: Mapping[str, Array], device: FpgaDevice) -> Array:
+    within: Array = np.all([used[name] <= most for name, most in device.capacity.items()], axis=0)
+    return within

@@ -12,6 +12,7 @@ from kernelcast.analytic.counting.table import Table
 from kernelcast.analytic.fpga.sampling import Points, chance
 from kernelcast.analytic.ir.terms import ZERO, Term, is_fixed, linear_in, varies
 from kernelcast.analytic.ir.tree import (
+    WORDS,
     Access,
     Barrier,
     Branch,
@@ -23,7 +24,6 @@ from kernelcast.analytic.ir.tree import (
     Pragma,
     Program,
 )
-from kernelcast.analytic.source.pragmas import WORDS
 
 
 @dataclass(eq=False)

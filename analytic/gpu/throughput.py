@@ -21,8 +21,18 @@ from kernelcast.analytic.profile import LINE_BYTES, SECTOR_BYTES, TENSOR_FMAS, P
 
 # Busy units get in each other's way: two that are equally busy take 2^(1/3) times as long as one.
 _OVERLAP = 3.0
-# Independent instructions that a warp has at hand.
-_PARALLEL_INSTRUCTIONS = 2.0
+# Independent instructions that a warp has at hand, which divide the ALU's latency,
+_PARALLEL_INSTRUCTIONS = 4.0
+# and the same for reads of shared memory between barriers.
+_PARALLEL_SHARED_READS = 2.0
+# Barriers tie a block's warps together, but they drift apart in between. A block of w warps hides
+# as much as w to this power independent ones: 1 would be no tie, and 0 lockstep.
+_DRIFT_EXPONENT = 0.25
+# Without an L1 for global loads, a request crosses the texture path, which takes this many passes.
+_UNCACHED_PASSES = 1.5
+# The most lines whose misses count as independent chances of a long wait.
+_INDEPENDENT_LINES = 8
+_WORD_BYTES, _HALVES_PER_INSTRUCTION = 4, 2
 _SECTORS_PER_CLOCK = 2  # between one multiprocessor and the L2
 _ATOMIC_CYCLES = 2.0  # at the L2, for each request to one address
 
@@ -55,7 +65,8 @@ def _units(profile: Profile, device: GpuDevice) -> dict[str, Array]:
     passes = total(profile, "global", "lines") + counts["global_replays"]
     if device.family == "nvidia":
         passes = passes * max(
-            LINE_BYTES / device.l1_bytes_per_clock, 1 if device.l1_caches_global else 1.5
+            LINE_BYTES / device.l1_bytes_per_clock,
+            1 if device.l1_caches_global else _UNCACHED_PASSES,
         )
     l1_bytes = total(profile, "global", "sectors") * SECTOR_BYTES
     integer = counts["warp_int"] * device.int_shares_fp32
@@ -63,7 +74,7 @@ def _units(profile: Profile, device: GpuDevice) -> dict[str, Array]:
         "issue": counts["instructions"] / device.issue_per_clock,
         "fp32": (
             (counts["warp_fp32"] + integer) / device.fp32_lanes
-            + counts["warp_fp16"] * 2 / device.fp16_lanes
+            + counts["warp_fp16"] * _HALVES_PER_INSTRUCTION / device.fp16_lanes
         )
         * lanes,
         "fp64": counts["warp_fp64"] * lanes / device.fp64_lanes,
@@ -77,12 +88,12 @@ def _units(profile: Profile, device: GpuDevice) -> dict[str, Array]:
         / (device.tensor_fma_per_clock or device.fp32_lanes),
         "load_store": (remote + local + counts["constant_requests"]) * slot,
         "shared": np.maximum(
-            wavefronts * device.banks * 4 / device.shared_bytes_per_clock,
+            wavefronts * device.banks * _WORD_BYTES / device.shared_bytes_per_clock,
             total(profile, "shared", "requests") * slot,
         )
         + counts["warp_shuffle"] * lanes / device.shuffle_lanes,
         "l1": np.maximum(passes, l1_bytes / device.l1_bytes_per_clock)
-        + local * lanes * 4 / device.l1_bytes_per_clock,
+        + local * lanes * _WORD_BYTES / device.l1_bytes_per_clock,
     }
 
 
@@ -125,8 +136,9 @@ def timing(profile: Profile, device: GpuDevice, resident: Residency, flow: Traff
     # One warp's own path. It waits for the slowest of the loads that it has in flight.
     warps = blocks * profile.warps
     together = counts["global_load_sectors"] / np.maximum(counts["global_load_waits"], 1e-9)
+    lines = clamp(together * SECTOR_BYTES / LINE_BYTES, 1, _INDEPENDENT_LINES)
     to_l2, to_dram = (
-        1 - (1 - clamp(sectors / np.maximum(flow.l1_read, 1e-9), 0, 1)) ** clamp(together / 4, 1, 8)
+        1 - (1 - clamp(sectors / np.maximum(flow.l1_read, 1e-9), 0, 1)) ** lines
         for sectors in (flow.l2_read, flow.dram_read)
     )
     latency = (
@@ -137,11 +149,11 @@ def timing(profile: Profile, device: GpuDevice, resident: Residency, flow: Traff
     stalls = (
         counts["global_load_waits"] * latency + counts["shared_load_waits"] * device.shared_latency
     ) / warps
-    stalls += counts["instructions"] / warps * device.alu_latency / _PARALLEL_INSTRUCTIONS * 0.5
+    stalls += counts["instructions"] / warps * device.alu_latency / _PARALLEL_INSTRUCTIONS
     # Between barriers the slowest warp counts, however many others have nothing to do.
     stalls += (
         profile.idle("instructions") / warps * device.alu_latency
-        + profile.idle("shared_wavefronts") / warps * device.shared_latency / 2
+        + profile.idle("shared_wavefronts") / warps * device.shared_latency / _PARALLEL_SHARED_READS
     )
     barriers = counts["barriers"] / warps * device.barrier_latency
     is_tied = counts["barriers"] > 0
@@ -152,7 +164,9 @@ def timing(profile: Profile, device: GpuDevice, resident: Residency, flow: Traff
         # Each scheduler has its own warps and arithmetic, and the fullest one finishes last.
         uneven = np.ceil(count / device.schedulers) * device.schedulers / count
         busy = _busy(per_block, device, uneven) * resident_blocks
-        customers = np.where(is_tied, np.maximum(resident_blocks, 1) * profile.warps**0.25, count)
+        customers = np.where(
+            is_tied, np.maximum(resident_blocks, 1) * profile.warps**_DRIFT_EXPONENT, count
+        )
         return soft_maximum([busy, stalls + barriers], np.sqrt(customers)), busy
 
     each = np.ceil(blocks / sms)  # on the multiprocessor that gets the most

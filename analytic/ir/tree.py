@@ -41,6 +41,14 @@ class Buffer:
         return self.name
 
 
+# A pragma's keywords are numbers too, so that a placeholder for one needs no parse for each value.
+_KEYWORDS = "unset on off flatten cyclic block complete m_axi axis port true false"
+_OPERATORS = "add mul div fadd fmul fdiv fsqrt dadd dmul ddiv dsqrt"
+WORDS = {
+    word: 2**20 + position for position, word in enumerate(f"{_KEYWORDS} {_OPERATORS}".split())
+}
+
+
 @dataclass(frozen=True, eq=False)
 class Pragma:
     """An FPGA pragma or attribute, named like "hls.pipeline", with the array that it names."""

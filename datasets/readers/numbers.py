@@ -11,6 +11,7 @@ TEXT = pd.StringDtype("pyarrow")
 
 _SPACES = (
     " '\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{THIN SPACE}\N{RIGHT SINGLE QUOTATION MARK}"
+    "\N{REPLACEMENT CHARACTER}"  # a no-break space in a Windows code page
 )
 _GROUPS = {".": f"[,{_SPACES}]", ",": f"[.{_SPACES}]"}
 _NUMBER = {

@@ -1,6 +1,7 @@
 """One input file, the options it is read with, and the rows dropped from it."""
 
 import gzip
+import json
 import zlib
 from collections import Counter
 from collections.abc import Sequence
@@ -9,7 +10,6 @@ from functools import cached_property
 from pathlib import Path
 
 import pandas as pd
-from bs4.dammit import UnicodeDammit
 
 from kernelcast.analytic.errors import KernelcastError
 
@@ -84,8 +84,8 @@ class Source:
     def _decode(self, data: bytes) -> str:
         if not data:
             raise self.error("is empty")
-        text = UnicodeDammit(data, user_encodings=["utf-8", "cp1252", "latin-1"]).unicode_markup
-        if text is None or "\0" in text:
+        text = data.decode(json.detect_encoding(data), "replace")
+        if "\0" in text:
             raise self.error("is not text, Parquet or xlsx. Export the results as CSV")
         text = text.replace("\N{NO-BREAK SPACE}", " ")
         return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text

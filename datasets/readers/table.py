@@ -97,7 +97,7 @@ def _read_parquet(source: Source) -> pd.DataFrame:
 def _time_header(name: str) -> tuple[str, str]:
     """Split "time (us)", "time_us", "time in us" or "timeUs" into a key and a unit."""
     stem, unit = split_unit(name)
-    suffix = re.search(r"(?:(?:[ _]in)?[ _./,-]+|(?<=[a-z])(?=[MUN][sS]$))([^\W_]+)$", name)
+    suffix = re.search(r"(?:(?:[ _]in)?[ _./,-]+|(?<=[a-z])(?=[MUN][sS]$))(\ufffd?[^\W_]+)$", name)
     if not unit and suffix and per_ms(suffix[1]):
         return key(name[: suffix.start()]), suffix[1]
     return stem, unit
@@ -169,7 +169,7 @@ def _times_ms(source: Source, cells: pd.Series, mark: str | None) -> pd.Series:
     cells = cells.astype(TEXT)
     values = to_numbers(source, cells, mark)
     words = cells[values.isna() & cells.notna()]
-    parts = words.str.extract(r"^(.*\d)\s*([^\W\d]+)$")
+    parts = words.str.extract(r"^(.*\d)\s*(\ufffd?[^\W\d]+)$")
     own_scale = parts[1].map(per_ms).dropna().astype(float)
     time_ms = values / scale() if values.notna().any() or own_scale.empty else values
     if len(own_scale):

@@ -4,9 +4,9 @@ import re
 
 from kernelcast.datasets.readers.source import Source
 
-# T4 files in the wild spell it "miliseconds".
+# T4 files in the wild spell it "miliseconds". The µ of a Windows code page arrives replaced.
 _PREFIXES = {"": 1e9, "m": 1e6, "milli": 1e6, "mili": 1e6, "n": 1.0, "nano": 1.0} | dict.fromkeys(
-    ("u", "\N{GREEK SMALL LETTER MU}", "micro"), 1e3
+    ("u", "\N{GREEK SMALL LETTER MU}", "\N{REPLACEMENT CHARACTER}", "micro"), 1e3
 )
 _NANOSECONDS = {
     prefix + word: size

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from kernelcast.analytic.kernel import Kernel
-from kernelcast.analytic.source.bundle import Bundle, SourceFile, read_bundle
+from kernelcast.analytic.spec.bundle import Bundle, SourceFile, read_bundle
 from kernelcast.datasets.runs import normalise_runs
 from kernelcast.datasets.sets.space import Space, data_file, source_file
 

@@ -9,8 +9,7 @@ import numpy as np
 from kernelcast.analytic.arrays import Array
 from kernelcast.analytic.fpga.nest import Nest, Site
 from kernelcast.analytic.ir.terms import ZERO
-from kernelcast.analytic.ir.tree import Buffer
-from kernelcast.analytic.source.pragmas import WORDS
+from kernelcast.analytic.ir.tree import WORDS, Buffer
 
 BURST_BYTES = 64
 _PORTS = 2

@@ -10,9 +10,9 @@ import numpy as np
 from kernelcast.analytic.arrays import Array
 from kernelcast.analytic.devices import FpgaDevice
 from kernelcast.analytic.fpga.datapath import Unrolling
-from kernelcast.analytic.fpga.hls_plan import Plan, plan
-from kernelcast.analytic.fpga.hls_tools import TOOLS
-from kernelcast.analytic.fpga.intel_plan import Compiler, Hardware
+from kernelcast.analytic.fpga.hls.plan import Plan, plan
+from kernelcast.analytic.fpga.hls.tools import TOOLS
+from kernelcast.analytic.fpga.intel.plan import Compiler, Hardware
 from kernelcast.analytic.fpga.nest import Item, Nest, Site
 from kernelcast.analytic.ir.geometry import BLOCK, BLOCKS, GRID, THREADS
 from kernelcast.analytic.ir.tree import Barrier

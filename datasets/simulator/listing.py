@@ -6,11 +6,15 @@ from typing import Any
 import numpy as np
 
 from kernelcast.analytic.counting.count import Counter
+from kernelcast.analytic.errors import KernelcastError
 from kernelcast.analytic.ir.terms import ONE, Term, by_factor, varies, walk
 from kernelcast.analytic.ir.tree import Access, Barrier, Branch, Loop, Node, Operation, Path
 
 # Instructions of this class take an issue slot and no pipe.
 CONTROL = "control"
+# The simulator is frozen: it refuses any other class of instruction, and any other kind of node.
+ARITHMETIC = ("fp32", "fp64", "fp16", "int", "sfu", "convert", "shuffle", "tensor")
+_NODES = (Operation, Loop, Branch, Barrier, Access)
 
 
 class Listing:
@@ -33,6 +37,9 @@ class Listing:
         self._operations: dict[Path, dict[Term, Any]] = defaultdict(dict)
         self._indices: set[tuple[Path, Term]] = set()
         for node, path in compilation.nodes:
+            unknown = [name for name, _ in getattr(node, "cost", ()) if name not in ARITHMETIC]
+            for name in unknown if type(node) in _NODES else [type(node).__name__]:
+                raise KernelcastError(f"{node.line}: the simulator does not model {name}.")
             if isinstance(node, Operation):
                 self._operation(node, path)
             elif isinstance(node, Loop):

@@ -7,20 +7,25 @@ import numpy as np
 import pandas as pd
 
 from kernelcast.analytic.arrays import Array, row_count
+from kernelcast.analytic.configurations import complete, holds, space_pieces
 from kernelcast.analytic.counting.launch import launches, programs
 from kernelcast.analytic.devices import FpgaDevice, GpuDevice
 from kernelcast.analytic.errors import KernelcastError
-from kernelcast.analytic.fpga.designs import designs
-from kernelcast.analytic.fpga.hls_tools import TOOLS
+from kernelcast.analytic.fpga.designs import designs, has_fast_math
+from kernelcast.analytic.fpga.hls.tools import TOOLS
 from kernelcast.analytic.gpu.limits import target_of
 from kernelcast.analytic.kernel import Kernel
-from kernelcast.analytic.source.pragmas import TOOLCHAINS
-from kernelcast.analytic.space import complete, holds, space_pieces
+from kernelcast.analytic.spec.source import TOOLCHAINS
 from kernelcast.datasets.runs import normalise_runs
 from kernelcast.datasets.simulator.fpga import fpga_times
 from kernelcast.datasets.simulator.gpu import gpu_times
 
 _PIECE_ROWS = 100_000
+# The simulator is frozen: it refuses any other key of a spec.
+_MODELLED_KEYS = (
+    *("source", "name", "block", "grid", "shared_bytes", "language", "toolchain"),
+    *("parameters", "restrictions", "args", "defines", "assume"),
+)
 
 
 def sample_space(kernel: Kernel, count: int, seed: int = 0) -> pd.DataFrame:
@@ -65,12 +70,10 @@ def simulate(
     advance: Callable[[int], object] = lambda rows: None,
     *,
     unfit: Array | None = None,
-    fast_math: bool = False,
 ) -> pd.DataFrame:
     """A run for each row. The table's `attrs` hold "reasons" for failures, and "assumptions".
 
-    On an FPGA, `unfit` gives for each row why the design cannot be built, or "", and `fast_math`
-    lets the compiler reorder floating-point sums.
+    On an FPGA, `unfit` gives for each row why the design cannot be built, or "".
     """
     if not kernel.bundle.files:
         raise KernelcastError(
@@ -79,6 +82,11 @@ def simulate(
     if not isinstance(device, GpuDevice | FpgaDevice):
         raise KernelcastError("The simulator does not know this kind of device.")
     _check_toolchain(kernel, device)
+    modelled = {*_MODELLED_KEYS, *(["then"] if kernel.toolchain else [])}
+    for key in (key for key, value in kernel.to_dict().items() if value and key not in modelled):
+        raise KernelcastError(
+            f"{kernel.label}: the simulator does not model {key} on {device.name}."
+        )
     given = {str(name): column.to_numpy() for name, column in configs.items()}
     columns = complete(kernel, given, len(configs), "configs")
     results = _Results(len(configs), advance)
@@ -88,9 +96,7 @@ def simulate(
         else:
             if unfit is not None:
                 results.fail(np.flatnonzero(unfit != ""), "compile-failed", unfit[unfit != ""])
-            _on_fpga(
-                kernel, columns, np.flatnonzero(results.status == "ok"), device, results, fast_math
-            )
+            _on_fpga(kernel, columns, np.flatnonzero(results.status == "ok"), device, results)
     shown = {name: columns[name] for name in (*kernel.parameters, *kernel.args)}
     runs = pd.DataFrame(shown, index=configs.index).assign(
         time_ms=results.time_ms, status=results.status, device=device.name, origin="simulated"
@@ -132,7 +138,6 @@ def _on_fpga(
     rows: Array,
     device: FpgaDevice,
     results: _Results,
-    fast_math: bool,
 ) -> None:
     for group in designs(kernel, {name: c[rows] for name, c in columns.items()}, len(rows)):
         own, is_built = rows[group.rows], group.reasons == ""
@@ -143,9 +148,9 @@ def _on_fpga(
                 str(kernel.toolchain),
                 device,
                 np.flatnonzero(is_built),
-                fast_math=fast_math,
+                fast_math=has_fast_math(kernel),
             )
             results.add(own[is_built], times, group.notes)
     for follower, condition in kernel.followers:
         is_launched = holds(condition, {**kernel.defines, **columns}) & (results.status == "ok")
-        _on_fpga(follower, columns, np.flatnonzero(is_launched), device, results, fast_math)
+        _on_fpga(follower, columns, np.flatnonzero(is_launched), device, results)

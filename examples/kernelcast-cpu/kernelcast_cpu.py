@@ -32,7 +32,6 @@ class Cpu(BaseModel):
 
 class CpuExtractor:
     name = "cpu-roofline"
-    version = 1
     family = "cpu"
     device_type: type[BaseModel] = Cpu
 

@@ -18,7 +18,7 @@ from kernelcast.cli import (
     tuning,
     ui,
 )
-from kernelcast.store import quiet_mlflow
+from kernelcast.tracking.store import quiet_mlflow
 
 app = typer.Typer(
     help="Predict how long a GPU or FPGA kernel takes, why, and what to try next.",

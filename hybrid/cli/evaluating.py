@@ -8,7 +8,7 @@ from kernelcast.analytic.errors import KernelcastError
 from kernelcast.cli import inputs, options
 from kernelcast.cli.options import Style
 from kernelcast.cli.output import note, show
-from kernelcast.store import without_password
+from kernelcast.tracking.store import without_password
 
 _SHOWN = (
     "hybrid_mape",
@@ -84,7 +84,7 @@ def evaluate(
     if origin != "measured":
         note(f"The runs are {origin}.")
     if log:
-        from kernelcast.tracking import log_evaluation
+        from kernelcast.tracking.runs import log_evaluation
 
         try:
             log_evaluation(results, outcomes, {"seeds": seeds, "prior": prior}, origin, experiment)

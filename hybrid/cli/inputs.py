@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
     from kernelcast.analysis import Configurations
     from kernelcast.analytic.kernel import Kernel
-    from kernelcast.model import Model
+    from kernelcast.model.model import Model
 
 
 def _value(text: str) -> int | float | str:
@@ -25,13 +25,13 @@ def _value(text: str) -> int | float | str:
 
 def kernel_with(kernel: "Kernel", defines: list[str] | None) -> tuple["Kernel", dict[str, Any]]:
     """Apply -D. A parameter that it sets keeps only that value."""
-    from kernelcast.analytic.kernel import Kernel
-
-    settings, stored = {}, kernel.to_dict() if defines else {}
+    settings = {}
+    stored: dict[str, Any] = {"args": kernel.args | kernel.derived, "defines": kernel.defines}
+    stored["parameters"] = kernel.parameters
     source = "\n".join(file.text for file in kernel.bundle.files)
     for item in defines or []:
         name, equals, text = (part.strip() for part in item.partition("="))
-        known = kernel.names
+        known = kernel.space.names
         if not equals:
             raise KernelcastError(f"-D {item}: write it as name=value.")
         if name not in known and not re.search(rf"\b{re.escape(name)}\b", source):
@@ -56,12 +56,12 @@ def kernel_with(kernel: "Kernel", defines: list[str] | None) -> tuple["Kernel", 
         stored["parameters"] = stored["parameters"] | {
             name: [str(settings[name]) if is_text else settings[name]]
         }
-    return Kernel.from_dict(stored), settings
+    return kernel.replace(**stored), settings
 
 
 def model_and_kernel(spec: str | None, model_path: str | None) -> tuple["Model", "Kernel"]:
     from kernelcast.datasets.specs import load_kernel
-    from kernelcast.model import Model
+    from kernelcast.model.model import Model
     from kernelcast.storage import load_model
 
     model = load_model(model_path) if model_path else Model()
@@ -74,7 +74,7 @@ def model_and_kernel(spec: str | None, model_path: str | None) -> tuple["Model",
 def chosen(kernel: "Kernel", settings: dict[str, Any], file: Path | None) -> "Configurations":
     """The rows of --configs, or one row. -D wins, and the first listed value comes last."""
     from kernelcast.analysis import configurations
-    from kernelcast.analytic.space import holds, space_pieces
+    from kernelcast.analytic.configurations import holds, space_pieces
 
     first = {name: values[0] for name, values in kernel.parameters.items()}
     if file is None:

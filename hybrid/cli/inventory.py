@@ -61,10 +61,7 @@ def plugins(style: options.Format = Style.table) -> None:
 
     found = registry()
     names = [*found.extractors, *found.broken]
-    extractors = [
-        ", ".join(f"{e.name} v{e.version}" for e in found.extractors.get(name, []))
-        for name in names
-    ]
+    extractors = [", ".join(e.name for e in found.extractors.get(name, [])) for name in names]
     show(
         {
             "plugin": names,

@@ -10,10 +10,10 @@ from kernelcast.analytic.errors import KernelcastError
 from kernelcast.cli import inputs, options
 from kernelcast.cli.options import Style
 from kernelcast.cli.output import note, show
-from kernelcast.store import without_password
+from kernelcast.tracking.store import without_password
 
 if TYPE_CHECKING:
-    from kernelcast.model import Model
+    from kernelcast.model.model import Model
 
 
 def train(
@@ -72,8 +72,8 @@ def train_and_log(
     experiment: str | None,
     style: Style,
 ) -> "Model":
-    from kernelcast.tracking import log_training, tracked
-    from kernelcast.training import fit_model
+    from kernelcast.model.training import fit_model
+    from kernelcast.tracking.runs import log_training, tracked
 
     model, prepared = fit_model(pairs, device, prior, seed)
     if out:

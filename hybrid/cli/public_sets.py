@@ -8,7 +8,7 @@ from kernelcast.analytic.errors import KernelcastError
 from kernelcast.cli import options
 from kernelcast.cli.options import Style
 from kernelcast.cli.output import note, show
-from kernelcast.store import without_password
+from kernelcast.tracking.store import without_password
 
 datasets = typer.Typer(rich_markup_mode=None)
 Names = Annotated[

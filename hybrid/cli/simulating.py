@@ -61,7 +61,6 @@ def simulated_runs(kernel: "Kernel", configs: "pd.DataFrame", device: str) -> "p
     """Simulate with a progress bar, and say what failed and what was assumed."""
     from kernelcast.analysis import analyze
     from kernelcast.datasets import simulator
-    from kernelcast.features.fpga import has_fast_math
     from kernelcast.features.registry import registry
     from kernelcast.progress import progress
 
@@ -70,9 +69,7 @@ def simulated_runs(kernel: "Kernel", configs: "pd.DataFrame", device: str) -> "p
         # Whether a design fits is a matter of area, of which a simulation knows nothing.
         unfit = analyze(kernel, configs, device=target)["reason"].to_numpy()
     with progress(f"Simulating {kernel.label}", len(configs)) as advance:
-        runs = simulator.simulate(
-            kernel, configs, target, advance, unfit=unfit, fast_math=has_fast_math(kernel)
-        )
+        runs = simulator.simulate(kernel, configs, target, advance, unfit=unfit)
     reasons = list(runs.attrs["reasons"].items())
     failed = sum(number for _, number in reasons)
     note(f"Simulated {len(runs):,} runs of {kernel.label} on {target.name}; {failed:,} failed.")

@@ -8,7 +8,7 @@ from typer import Option
 
 from kernelcast.analytic.errors import KernelcastError
 from kernelcast.cli.output import note
-from kernelcast.store import sqlite_file, tracking_uri, without_password
+from kernelcast.tracking.store import sqlite_file, tracking_uri, without_password
 
 
 def ui(port: Annotated[int, Option(min=1, max=65535)] = 5000) -> None:

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from kernelcast.analytic.arrays import Array
-from kernelcast.learning.correction import Z90
 from kernelcast.learning.inputs import PARAMETER, Table, named
+from kernelcast.learning.residual import Z90
 
 # A Gaussian process is cubic in its runs.
 _PROCESS_RUNS = 1000

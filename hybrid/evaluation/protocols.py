@@ -17,7 +17,7 @@ from kernelcast.features.registry import registry
 from kernelcast.learning.cases import TIME, Case
 from kernelcast.learning.inputs import PARAMETER
 from kernelcast.learning.prior import Prior
-from kernelcast.preparation import prepare
+from kernelcast.model.preparation import prepare
 
 PROTOCOLS = ("cold", "new-kernel", "new-device", "larger-size", "search")
 
@@ -40,9 +40,7 @@ def visible(protocol: str, case: Case, others: Sequence[Case]) -> list[Case]:
         raise KernelcastError(f"There is no protocol {protocol!r}.{suggest(protocol, PROTOCOLS)}")
 
     def is_hidden(other: Case) -> bool:
-        is_variant = (
-            other.family == case.family or other.setting.fingerprint == case.setting.fingerprint
-        )
+        is_variant = other.family == case.family or other.fingerprint == case.fingerprint
         same_place = (other.setting.device, other.setting.toolchain) == (
             case.setting.device,
             case.setting.toolchain,

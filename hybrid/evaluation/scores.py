@@ -8,7 +8,7 @@ from threadpoolctl import threadpool_limits
 from kernelcast.analytic.arrays import Array
 from kernelcast.evaluation.baselines import black_boxes, raw_parameters
 from kernelcast.learning.cases import TIME, Case
-from kernelcast.learning.estimate import estimate, learn
+from kernelcast.learning.fitting import estimate, learn
 from kernelcast.learning.prior import Prior
 
 BLACK_BOXES = ("xgboost", "extra_trees", "gaussian_process")

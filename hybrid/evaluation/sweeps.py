@@ -16,9 +16,9 @@ from kernelcast.evaluation.scores import Outcome
 from kernelcast.learning.cases import TIME, Case
 from kernelcast.learning.pooling import PriorBuilder
 from kernelcast.learning.prior import Prior
-from kernelcast.learning.shipped import shipped_prior
+from kernelcast.learning.shipped import read_prior
+from kernelcast.model.preparation import by_device, of_kernel
 from kernelcast.parallel import parallel_map
-from kernelcast.preparation import by_device, of_kernel
 from kernelcast.progress import progress
 
 # The sgemm archive states no licence, so nothing that ships may be fitted to it.
@@ -90,9 +90,7 @@ class PublicSets:
         jobs = []
         with progress("Refitting the prior", len(loaded)) as advance:
             for case, size, _ in loaded:
-                known = self._builder.build(
-                    visible(protocol, case, background), case.setting, [TIME]
-                )
+                known = self._builder.build(visible(protocol, case, background), case, [TIME])
                 jobs.append(Trial(protocol, case, known, budgets, seeds, size))
                 advance(1)
         return jobs
@@ -120,15 +118,8 @@ def own_trials(
     )
     builder, jobs = PriorBuilder(), []
     for case in cases:
-        shipped = shipped_prior([case.setting]) if prior else Prior()
-        if shipped.experts:
-            # Its pools were fitted to runs of this very kernel, and cannot be refitted without
-            # them.
-            logging.getLogger("kernelcast").warning(
-                "The shipped prior has seen this kernel, so it is left out."
-            )
-            shipped = Prior()
-        own = builder.build(visible(protocol, case, cases), case.setting, [TIME])
+        shipped = read_prior(case.setting.extractor) if prior else Prior()
+        own = builder.build(visible(protocol, case, cases), case, [TIME])
         jobs.append(Trial(protocol, case, shipped.plus(own.experts), budgets, seeds, size))
     return jobs, ", ".join(sorted(runs["origin"].unique()))
 

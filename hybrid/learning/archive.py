@@ -8,29 +8,16 @@ import numpy as np
 
 from kernelcast.analytic.arrays import Array
 from kernelcast.learning.cases import Setting
-from kernelcast.learning.correction import Correction
+from kernelcast.learning.gaussian_process import GaussianProcess
 from kernelcast.learning.inputs import Encoding
 from kernelcast.learning.prior import Calibration, Expert, Pool, Prior
-from kernelcast.learning.process import Process
+from kernelcast.learning.residual import Correction
 from kernelcast.learning.trees import Trees
 from kernelcast.learning.weights import Weights
 
 # The only classes that a file can name.
-_CLASSES = {
-    c.__name__: c
-    for c in (
-        Calibration,
-        Correction,
-        Encoding,
-        Expert,
-        Pool,
-        Prior,
-        Process,
-        Setting,
-        Trees,
-        Weights,
-    )
-}
+_LEARNT = (Calibration, Correction, Encoding, Expert, GaussianProcess, Pool, Prior, Trees, Weights)
+_CLASSES = {kind.__name__: kind for kind in (*_LEARNT, Setting)}
 
 
 def pack(value: Any, arrays: dict[str, Array]) -> Any:

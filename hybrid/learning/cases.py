@@ -9,53 +9,36 @@ import numpy as np
 
 from kernelcast.analysis import Configurations, extract
 from kernelcast.analytic.arrays import Array
+from kernelcast.analytic.frontends import used_source
 from kernelcast.analytic.kernel import Kernel
-from kernelcast.analytic.source.bundle import without_comments
-from kernelcast.features.hooks import Device, FeatureExtractor
+from kernelcast.features.hooks import FEATURE, RESOURCE, Device, FeatureExtractor
 from kernelcast.features.registry import registry
 from kernelcast.learning.inputs import PARAMETER, rows_of
 
 TIME = "time_ms"
-_HOST = re.compile(r"<<<|\b(main|cuda[A-Z]\w+|hip[A-Z]\w+)\s*\(")
+_LEARNT_FROM = ("analytic_ms", "cycles", FEATURE, "feasible", "reason", RESOURCE, PARAMETER)
 _fingerprints: WeakKeyDictionary[Kernel, str] = WeakKeyDictionary()
-
-
-def _without_host_code(text: str) -> str:
-    """Drop main, and the functions that launch kernels or call the runtime."""
-    kept, depth, start = [], 0, 0
-    for brace in re.finditer(r"[{}]|;|^\s*#.*", text, re.MULTILINE):
-        depth += (brace[0] == "{") - (brace[0] == "}")
-        if depth <= 0:
-            piece, start, depth = text[start : brace.end()], brace.end(), 0
-            is_host = (
-                brace[0] == "}"
-                and _HOST.search(piece)
-                and not re.search("__(global|device)__", piece)
-            )
-            kept += [] if is_host else [piece]
-    return "".join(kept) + text[start:]
 
 
 def fingerprint(kernel: Kernel) -> str:
     """The same for kernels with the same code, whatever their comments, host code and sizes."""
     if kernel not in _fingerprints:
-        texts = [
-            re.sub(r"#\s*include.*|\s", "", _without_host_code(without_comments(f.text)))
-            for f in kernel.bundle.files
-        ]
-        # The name only matters where it picks one kernel of several.
-        is_alone = len(re.findall("__global__|__kernel", "".join(texts))) == 1
-        name = "" if is_alone and "<" not in str(kernel.name) else str(kernel.name)
-        text = "\n".join([kernel.library or name, *texts, *map(str, kernel.profile.items())])
+        cut = kernel  # cut until nothing changes, so that a saved model's copy gives the same
+        while (rest := used_source(cut)) != cut.bundle:
+            cut = cut.replace(source=rest)
+        code = "".join(file.text for file in rest.files)
+        # Of the names, only a template's arguments say more than the code that is left.
+        names = [re.sub(r"^[^<]*", "", launch.name or "") for launch in kernel.job]
+        text = re.sub(r"#\s*(include|error).*|\s", "", code)
+        text += repr((names, kernel.library, kernel.profile))
         _fingerprints[kernel] = hashlib.sha256(text.encode()).hexdigest()[:16]
     return _fingerprints[kernel]
 
 
 @dataclass(frozen=True)
 class Setting:
-    """Which code runs where."""
+    """Where a kernel runs."""
 
-    fingerprint: str
     device: str
     architecture: str
     extractor: str
@@ -73,9 +56,7 @@ class Setting:
 def setting_of(kernel: Kernel, device: Device) -> Setting:
     architecture = str(getattr(device, "architecture", device.name))
     extractor = registry().extractor(kernel, device).name
-    return Setting(
-        fingerprint(kernel), device.name, architecture, extractor, kernel.toolchain or ""
-    )
+    return Setting(device.name, architecture, extractor, kernel.toolchain or "")
 
 
 def table_of(
@@ -90,6 +71,12 @@ def table_of(
     return extract(kernel, configs, device, extractor) | {
         PARAMETER + k: v for k, v in (fixed | own).items()
     }
+
+
+def learnable_table(kernel: Kernel, configs: Configurations, device: Device) -> dict[str, Array]:
+    """The columns of `table_of` that the learner reads."""
+    table = table_of(kernel, configs, device)
+    return {name: column for name, column in table.items() if name.startswith(_LEARNT_FROM)}
 
 
 def analytic(table: dict[str, Array], target: str) -> Array:
@@ -109,6 +96,7 @@ class Case:
     name: str
     # Cases of one family are variants of one kernel.
     family: str
+    fingerprint: str
     setting: Setting
     table: dict[str, Array]
     # The time, and any resources. NaN where a run lacks one.

@@ -23,6 +23,15 @@ def named(table: Table, prefix: str) -> list[str]:
     return [name for name in table if name.startswith(prefix)]
 
 
+def numeric(table: Table) -> dict[str, Array]:
+    """The columns that hold numbers, without the configuration's own."""
+    return {
+        name: column.astype(float)
+        for name, column in table.items()
+        if column.dtype.kind in "biuf" and not name.startswith(PARAMETER)
+    }
+
+
 def rows_of(table: Table, rows: Array | slice) -> dict[str, Array]:
     return {name: column[rows] for name, column in table.items()}
 
@@ -32,7 +41,7 @@ def stacked(table: Table, names: Sequence[str]) -> Array:
         if name not in table:
             raise KernelcastError(
                 f"The model was trained with the column {name!r}, which its feature extractor no "
-                "longer returns. Train it again."
+                "longer returns."
             )
     return (
         np.array([table[name] for name in names], dtype=float)
@@ -58,7 +67,7 @@ class Encoding:
         return encoded
 
     def within(self, encoded: Array) -> Array:
-        """Beyond what was measured, the correction stays as it was at the edge."""
+        """Encoded rows, clipped to the range of the training rows."""
         clipped: Array = clamp(encoded, self.low, self.high)
         return clipped
 

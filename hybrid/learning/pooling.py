@@ -9,15 +9,15 @@ import numpy as np
 from kernelcast.analytic.arrays import Array
 from kernelcast.features.hooks import FEATURE
 from kernelcast.learning.cases import Case, Setting
-from kernelcast.learning.correction import COVERAGE
 from kernelcast.learning.inputs import CYCLES, PARAMETER, Table, encoding, named
 from kernelcast.learning.prior import Calibration, Expert, Pool, Prior, pool_key
+from kernelcast.learning.residual import COVERAGE
 from kernelcast.learning.trees import fit_trees
 from kernelcast.learning.weights import fit_weights
 
 _POOL_ROWS, _CALIBRATION_ROWS = 400, 200
 # All runs of one family tell as much about other kernels as this many independent runs would.
-_FAMILY_WORTH = 6.0
+_FAMILY_WEIGHT = 6.0
 _FOLDS = 5
 # Two public cards of one model differ by about this much, in log time.
 _NARROWEST = 0.25
@@ -65,17 +65,20 @@ def fit_pool(cases: Sequence[Case], target: str, earlier: Prior, share: float = 
     residual = np.concatenate(
         [c.residual(target) - earlier.pooled(c.setting, target, c.table) for c in cases]
     )
-    worth = _balance(cases) * min(_FAMILY_WORTH, len(residual))
-    weights, encode = fit_weights(table, residual, {}, 0.5, worth), encoding(table, (FEATURE,))
+    sample_weight = _balance(cases) * min(_FAMILY_WEIGHT, len(residual))
+    weights, encode = (
+        fit_weights(table, residual, {}, 0.5, sample_weight),
+        encoding(table, (FEATURE,)),
+    )
     trees = fit_trees(
-        encode(table), residual - weights(table), 0, 40, worth,
+        encode(table), residual - weights(table), 0, 40, sample_weight,
         eta=0.05, max_depth=4, colsample_bytree=0.3, reg_lambda=3.0, min_child_weight=0.3,
     )  # fmt: skip
     return Pool(encode, weights, trees, share)
 
 
 def _calibrate(checks: Sequence[tuple[Case, Array, Array]], caution: float = 1.0) -> Calibration:
-    """From hidden runs, each with what was left to explain and the estimate of it."""
+    """`checks` holds hidden cases, each with its residuals and the estimates of them."""
     weights = _balance([case for case, _, _ in checks])
     truth, estimate = (np.concatenate([check[part] for check in checks]) for part in (1, 2))
     errors = np.abs(truth - _SHARES[:, None] * estimate)
@@ -84,7 +87,6 @@ def _calibrate(checks: Sequence[tuple[Case, Array, Array]], caution: float = 1.0
     width = np.quantile(
         np.abs(truth - share * estimate), COVERAGE, weights=weights, method="inverted_cdf"
     )
-    # An expert was fitted to the very runs that check it, and a user's card is not that card.
     return Calibration(share, max(float(width), _NARROWEST))
 
 
@@ -114,10 +116,12 @@ class PriorBuilder:
     def build(
         self,
         cases: Sequence[Case],
-        only: Setting | None = None,
+        only: Case | None = None,
         targets: Sequence[str] | None = None,
     ) -> Prior:
-        """A prior that has seen these cases and no others. `only` keeps what one setting needs."""
+        """A prior that has seen these cases and no others. With `only`, just what that case
+        needs, and the experts of its kernel.
+        """
         prior = Prior()
         for target in targets or sorted({target for case in cases for target in case.measured}):
             usable = [c.with_target(target) for c in cases if target in c.measured]
@@ -125,12 +129,12 @@ class PriorBuilder:
             groups: dict[str, list[Case]] = defaultdict(list)
             for case in usable:
                 groups[pool_key(case.setting, target)].append(case)
-            same = [c for c in usable if not only or c.setting.fingerprint == only.fingerprint]
+            same = [c for c in usable if only is not None and c.fingerprint == only.fingerprint]
             prior.experts.extend(self._experts_of(same, target))
             for key, group in groups.items():
-                if not only or key == pool_key(only, target):
+                if only is None or key == pool_key(only.setting, target):
                     prior.calibrations.update(
-                        self._calibrations(key, group, target, transfer=bool(same))
+                        self._calibrations(key, group, target, transfer=only is None or bool(same))
                     )
                     share = prior.calibrations[key].share
                     prior.pools[key] = [replace(self._pool(group, target), share=share)]
@@ -150,11 +154,12 @@ class PriorBuilder:
             pooled = self._pool(rest, target)(some.table) if rest else np.zeros(len(some))
             checks.append((some, some.residual(target), pooled))
         families = len({case.family for case in cases})
-        found = {key: _calibrate(checks, families / (families + _FAMILIES_FOR_HALF))}
+        caution = families / (families + _FAMILIES_FOR_HALF) if by_family else 1.0
+        found = {key: _calibrate(checks, caution)}
         by_relation = defaultdict(list)
         for some, residual, pooled in checks if transfer else ():
             left = residual - found[key].share * pooled
-            siblings = [c for c in cases if c.setting.fingerprint == some.setting.fingerprint]
+            siblings = [c for c in cases if c.fingerprint == some.fingerprint]
             for relation in ("device", "architecture", "family"):
                 if any(some.setting.relation(c.setting) == relation for c in siblings):
                     hints = Prior(experts=self._experts_of(siblings, target)).hints(

@@ -1,7 +1,7 @@
 """What is known before a kernel has run on a device.
 
-A pool is what all kernels say about the analytic model. An expert is what one kernel's runs on one
-device say about that kernel. Their estimates enter the learner as hints.
+A pool is one regression over many kernels. An expert is a regression on one kernel's runs on one
+of the user's devices, and serves that kernel on others. Their estimates enter the learner as hints.
 """
 
 from collections.abc import Sequence
@@ -15,15 +15,15 @@ from kernelcast.learning.inputs import HINT, Encoding, Table
 from kernelcast.learning.trees import Trees
 from kernelcast.learning.weights import Weights
 
-# How much an expert counts, against 1 for the pool.
-_TRUST = {"device": 300.0, "architecture": 20.0, "family": 4.0, "other": 0.02}
+# An expert's weight in the average, by its relation to the device. The pool's is 1.
+_EXPERT_WEIGHTS = {"device": 300.0, "architecture": 20.0, "family": 4.0, "other": 0.02}
 # How much a parameter that an expert only saw at one value lowers its cover, for each e-fold.
 _OFF_CONSTANT = 0.25
 
 
 @dataclass(frozen=True)
 class Calibration:
-    """How much of an estimate held up on hidden runs, and half its 90% interval in log time."""
+    """The shrinkage of an estimate that did best on hidden runs, and half its 90% interval."""
 
     share: float
     half_width: float
@@ -72,7 +72,8 @@ class Expert:
 @dataclass(frozen=True)
 class Hints:
     columns: dict[str, Array]
-    trust: dict[str, float]
+    # The prior mean of each column's coefficient.
+    shares: dict[str, float]
     # The estimate when there are no runs, and half its 90% interval.
     estimate: Array
     half_width: Array
@@ -87,6 +88,7 @@ def pool_key(setting: Setting, target: str) -> str:
 class Prior:
     # Several pools under one key add up: each was fitted to what the earlier ones left.
     pools: dict[str, list[Pool]] = field(default_factory=dict)
+    # All of the kernel that is to be predicted.
     experts: list[Expert] = field(default_factory=list)
     # By a pool's key, or by that key and the nearest expert's relation.
     calibrations: dict[str, Calibration] = field(default_factory=dict)
@@ -98,12 +100,11 @@ class Prior:
         pools = self.pools.get(pool_key(setting, target), [])
         return sum((pool(table) for pool in pools), np.zeros(row_count(table)))
 
-    def experts_for(self, setting: Setting, target: str, table: Table) -> list[Expert]:
+    def experts_for(self, target: str, table: Table) -> list[Expert]:
         return [
             expert
             for expert in self.experts
-            if (expert.setting.fingerprint, expert.target) == (setting.fingerprint, target)
-            and all(name in table for name in expert.encoding.names)
+            if expert.target == target and all(name in table for name in expert.encoding.names)
         ]
 
     def hints(self, setting: Setting, target: str, table: Table) -> Hints:
@@ -116,27 +117,27 @@ class Prior:
                 np.abs(inputs - pool.encoding.within(inputs)).sum(axis=1) / 3
             )
             columns[f"{HINT}prior"] = pooled
-        source, trust = "prior" if columns else "analytic", dict.fromkeys(columns, 1.0)
-        experts = self.experts_for(setting, target, table)
+        source, shares = "prior" if columns else "analytic", dict.fromkeys(columns, 1.0)
+        experts = self.experts_for(target, table)
         if not experts:
-            return Hints(columns, trust, pooled, width, source)
+            return Hints(columns, shares, pooled, width, source)
 
         relations = [setting.relation(expert.setting) for expert in experts]
         estimates, cover = np.stack([expert(table) for expert in experts], axis=1)
-        standing = np.array([_TRUST[relation] for relation in relations])
-        nearest = relations[int(standing.argmax())]
+        weights = np.array([_EXPERT_WEIGHTS[relation] for relation in relations])
+        nearest = relations[int(weights.argmax())]
         calibration = self.calibrations.get(f"{key}/{nearest}", UNCALIBRATED)
-        votes = standing[:, None] * cover
-        consensus = (pooled + (votes * estimates).sum(axis=0)) / (1 + votes.sum(axis=0))
-        shares = calibration.share * standing / (1 + standing.sum())
-        trust = dict.fromkeys(trust, 1 - shares.sum())
+        row_weights = weights[:, None] * cover
+        average = (pooled + (row_weights * estimates).sum(axis=0)) / (1 + row_weights.sum(axis=0))
+        expert_shares = calibration.share * weights / (1 + weights.sum())
+        shares = dict.fromkeys(shares, 1 - expert_shares.sum())
         for position, expert in enumerate(experts):
             name = f"{HINT}{expert.setting.device}#{position}"
-            columns[name] = consensus + cover[position] * (estimates[position] - consensus)
-            trust[name] = shares[position]
-        estimate = pooled + calibration.share * (consensus - pooled)
+            columns[name] = average + cover[position] * (estimates[position] - average)
+            shares[name] = expert_shares[position]
+        estimate = pooled + calibration.share * (average - pooled)
         if nearest == "other":
-            return Hints(columns, trust, estimate, width, source)
-        covered = cover[standing == standing.max()].max(axis=0)
+            return Hints(columns, shares, estimate, width, source)
+        covered = cover[weights == weights.max()].max(axis=0)
         width += covered * (np.minimum(width, calibration.half_width) - width)
-        return Hints(columns, trust, estimate, width, "transfer")
+        return Hints(columns, shares, estimate, width, "transfer")

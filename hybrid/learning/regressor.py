@@ -8,14 +8,14 @@ from sklearn.utils.validation import check_is_fitted
 from threadpoolctl import threadpool_limits
 
 from kernelcast.analytic.arrays import Array
-from kernelcast.learning.correction import Expectation, fit_correction
+from kernelcast.learning.residual import Expectation, fit_correction
 
 
 class HybridRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     """Learns log(y / X[base]): component weights, then XGBoost blended with a Gaussian process.
 
     X is a DataFrame or a dict of arrays. Beside `base`, it may have `cycles.*`, `feature.*`,
-    `parameter.*` and `hint.*` columns. `expected` says how far the hints are trusted.
+    `parameter.*` and `hint.*` columns. `expected` is the prior.
     """
 
     def __init__(

@@ -1,7 +1,6 @@
-"""Gradient-boosted trees, kept as XGBoost's own UBJ bytes."""
+"""Gradient-boosted trees, kept as XGBoost's own JSON."""
 
 import json
-import re
 import sys
 from dataclasses import dataclass
 from functools import cached_property
@@ -14,8 +13,6 @@ from kernelcast.analytic.arrays import Array
 # Importing XGBoost takes over a second, and each call into it a third of a millisecond. Up to this
 # many rows, before that import and after it, NumPy walks the trees sooner, to the same bits.
 _ROWS_BEFORE_IMPORT, _ROWS_AFTER_IMPORT = 8192, 8
-# The element types of UBJSON's packed arrays.
-_TYPES = {b"l": ">i4", b"d": ">f4"}
 
 
 @dataclass(frozen=True)
@@ -43,51 +40,37 @@ class _Nodes:
 
 @dataclass(frozen=True)
 class Trees:
-    ubj: Array
+    # The bytes of the JSON model.
+    model: Array
 
     @cached_property
     def _nodes(self) -> _Nodes:
-        raw = self.ubj.tobytes()
+        trees = json.loads(self.model.tobytes())["learner"]["gradient_booster"]["model"]["trees"]
 
-        def by_tree(key: bytes) -> list[Array]:
-            return [
-                np.frombuffer(raw, _TYPES[head[1]], int.from_bytes(head[2]), head.end())
-                for head in re.finditer(key + rb"\[\$(.)#L(.{8})", raw, re.DOTALL)
-            ]
+        def joined(key: str) -> Array:
+            return np.concatenate([tree[key] for tree in trees])
 
-        left, right = by_tree(b"left_children"), by_tree(b"right_children")
-        sizes = np.array([len(tree) for tree in left])
+        sizes = np.array([len(tree["left_children"]) for tree in trees])
         roots = sizes.cumsum() - sizes
-        local = np.column_stack([np.concatenate(right), np.concatenate(left)])
+        local = np.column_stack([joined("right_children"), joined("left_children")])
         children = np.where(
             local < 0, np.arange(len(local))[:, None], local + roots.repeat(sizes)[:, None]
         )
         # A pruned node keeps a mark in place of its column, and is never reached.
-        columns = np.concatenate(by_tree(b"split_indices")).astype(np.intp) * (local[:, 0] >= 0)
-        values = np.concatenate(by_tree(b"split_conditions")).astype(np.float32)
+        columns = joined("split_indices").astype(np.intp) * (local[:, 0] >= 0)
+        values = joined("split_conditions").astype(np.float32)
         return _Nodes(roots, children.ravel(), columns, values)
 
     @cached_property
     def _booster(self) -> Any:
         import xgboost
 
-        return xgboost.Booster({"nthread": 1}, model_file=bytearray(self.ubj.tobytes()))
+        return xgboost.Booster({"nthread": 1}, model_file=bytearray(self.model.tobytes()))
 
     def __call__(self, inputs: Array) -> Array:
         few = _ROWS_AFTER_IMPORT if "xgboost" in sys.modules else _ROWS_BEFORE_IMPORT
         walk = self._nodes if len(inputs) <= few else self._booster.inplace_predict
         return np.asarray(walk(_padded(inputs)), dtype=float)
-
-    def compact(self) -> "Trees":
-        """The same predictions without the statistics of training, which do not compress."""
-        import xgboost
-
-        model = json.loads(self._booster.save_raw("json"))
-        for tree in model["learner"]["gradient_booster"]["model"]["trees"]:
-            for name in ("base_weights", "loss_changes", "sum_hessian"):
-                tree[name] = [0.0] * len(tree[name])
-        booster = xgboost.Booster(model_file=bytearray(json.dumps(model).encode()))
-        return Trees(np.frombuffer(booster.save_raw("ubj"), dtype=np.uint8))
 
     def contributions(self, inputs: Array) -> Array:
         """Each input's part of the result, by TreeSHAP."""
@@ -111,7 +94,7 @@ def fit_trees(
     robust: bool = True,
     **settings: Any,
 ) -> Trees:
-    """`robust` boosts under Huber's loss, so that no run pulls harder than a few typical ones."""
+    """`robust` boosts under Huber's loss, with its threshold at four times the median target."""
     import xgboost
 
     limit = max(4 * float(np.median(np.abs(target))), 0.02) if robust else np.inf
@@ -119,8 +102,8 @@ def fit_trees(
 
     def huber(predicted: Array, _: Any) -> tuple[Array, Array]:
         error = predicted - target
-        slack = np.minimum(1, limit / np.maximum(np.abs(error), 1e-9))
-        return error * slack * weights, np.sqrt(slack) * weights
+        clipped = np.minimum(1, limit / np.maximum(np.abs(error), 1e-9))
+        return error * clipped * weights, np.sqrt(clipped) * weights
 
     parameters = {
         "seed": seed % 2**31,
@@ -130,4 +113,4 @@ def fit_trees(
     }
     matrix = xgboost.QuantileDMatrix(_padded(inputs), max_bin=64, nthread=parameters["nthread"])
     booster = xgboost.train({**parameters, "max_bin": 64}, matrix, rounds, obj=huber)
-    return Trees(np.frombuffer(booster.save_raw("ubj"), dtype=np.uint8))
+    return Trees(np.frombuffer(booster.save_raw("json"), dtype=np.uint8))

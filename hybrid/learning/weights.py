@@ -1,108 +1,112 @@
-"""The first stage: a factor for each component of the analytic model, and a share for each hint.
+"""The first stage: a robust regression with a factor for each component of the analytic model.
 
-It has few numbers and each has a meaning, so it is the stage that extrapolates.
+With c_j the cycles of component j, h_i the hints and t the centred log analytic time, it models
+
+    log(measured / analytic) = b + log(|exp(f) c| / |c|) + sum_i s_i h_i + e t
+
+where |.| is the Euclidean norm, which lies between the components' sum and their maximum. The
+exponent e stretches the analytic model's differences, or shrinks those that the runs do not show.
+Noise and priors follow Student's t. It has few coefficients, so it is the stage that extrapolates.
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from kernelcast.analytic.arrays import Array, clamp, row_count
 from kernelcast.learning.inputs import CYCLES, Table, named, stacked
 
-# Components combine as this norm: between their sum and their maximum.
-_POWER = 2.0
-# How far a log factor, a hint's share and the stretch are expected to stray.
-_FACTOR_SPREAD, _SHARE_SPREAD, _STRETCH_SPREAD = 0.4, 0.3, 0.15
-# The part of the expected error that differs from run to run.
-SCATTER = 0.35
+# The prior deviations of f, s and e.
+_FACTOR_DEVIATION, _SHARE_DEVIATION, _EXPONENT_DEVIATION = 0.4, 0.3, 0.15
+# Under a prior whose error is smaller than this, those of f and s shrink too.
+_TYPICAL_DEVIATION = 0.5
+# The part of the prior's error that differs from run to run.
+NOISE_SHARE = 0.35
 _DEGREES_OF_FREEDOM = 3.0
+# A normal distribution's deviation over its median absolute deviation.
+_DEVIATION_PER_MAD = 1.48
+_LONGEST_STEP, _CONVERGED_STEP = 0.4, 2e-3
 
 
 @dataclass(frozen=True)
 class Weights:
     components: list[str]
     hints: list[str]
-    # The log scale, then a log factor for each component, a share for each hint, and the stretch.
-    values: Array
-    # How far each was expected to stray.
-    spreads: Array
-    # The least, the mean and the greatest log analytic time in training. Within them, the last
-    # value stretches the analytic model's differences, or shrinks those that the runs do not show.
+    # b, f, s and e, and the prior deviation of each.
+    coefficients: Array
+    deviations: Array
+    # The least, the mean and the greatest log analytic time in training. t stays within them.
     span: Array
 
     def __call__(self, table: Table) -> Array:
-        return _evaluate(self.values, *self._matrices(table))[0]
+        return _evaluate(self.coefficients, *self.design(table))[0]
 
-    def _matrices(self, table: Table) -> tuple[Array, Array]:
-        loads = (np.fmax(stacked(table, self.components), 0) + 1e-9) ** _POWER
+    def design(self, table: Table) -> tuple[Array, Array]:
+        """Each component's share of the squared norm, and the columns h and t."""
+        squares = (np.fmax(stacked(table, self.components), 0) + 1e-9) ** 2
         low, mean, high = self.span
-        level = clamp(_level(table), low, high) - mean
-        return loads / loads.sum(axis=1, keepdims=True), np.column_stack(
-            [stacked(table, self.hints), level]
-        )
+        linear = [stacked(table, self.hints), clamp(_log_time(table), low, high) - mean]
+        return squares / squares.sum(axis=1, keepdims=True), np.column_stack(linear)
 
-    def sensitivity(self, table: Table) -> Array:
-        """How the result moves with each value, in units of that value's expected spread."""
-        slopes: Array = _evaluate(self.values, *self._matrices(table))[1] * self.spreads
-        return slopes
+    def jacobian(self, table: Table) -> Array:
+        """The derivative by each coefficient, times that coefficient's prior deviation."""
+        scaled: Array = _evaluate(self.coefficients, *self.design(table))[1] * self.deviations
+        return scaled
 
 
-def _level(table: Table) -> Array:
+def _log_time(table: Table) -> Array:
     return np.log(table["analytic_ms"]) if "analytic_ms" in table else np.zeros(row_count(table))
 
 
-def _evaluate(values: Array, loads: Array, hints: Array) -> tuple[Array, Array]:
-    factors, shares = values[1 : 1 + loads.shape[1]], values[1 + loads.shape[1] :]
-    weighted = loads * np.exp(_POWER * factors)
-    total = weighted.sum(axis=1) if loads.shape[1] else np.ones(len(loads))
-    slopes = np.column_stack([np.ones(len(loads)), weighted / total[:, None], hints])
-    return values[0] + np.log(total) / _POWER + hints @ shares, slopes
+def _evaluate(coefficients: Array, shares: Array, linear: Array) -> tuple[Array, Array]:
+    """The model's value and its Jacobian."""
+    factors, slopes = np.split(coefficients[1:], [shares.shape[1]])
+    weighted = shares * np.exp(2 * factors)
+    total = weighted.sum(axis=1) if shares.shape[1] else np.ones(len(shares))
+    jacobian = np.column_stack([np.ones(len(shares)), weighted / total[:, None], linear])
+    return coefficients[0] + np.log(total) / 2 + linear @ slopes, jacobian
 
 
 def fit_weights(
     table: Table,
     residual: Array,
-    trust: Mapping[str, float],
+    hint_shares: Mapping[str, float],
     deviation: float,
-    importance: Array | None = None,
+    sample_weight: Array | float = 1.0,
 ) -> Weights:
-    """The most probable values under Student's t noise and priors."""
-    components = named(table, CYCLES)
-    expected = np.array([0.0] * (1 + len(components)) + [*trust.values(), 0.0])
-    sureness = min(deviation / 0.5, 1.0) ** 0.5
-    spreads = np.repeat(
-        [deviation, _FACTOR_SPREAD * sureness, _SHARE_SPREAD * sureness, _STRETCH_SPREAD],
-        [1, len(components), len(trust), 1],
+    """The most probable coefficients. `hint_shares` is the prior mean of s, and `deviation` the
+    prior deviation of b.
+    """
+    components, log_time, count = named(table, CYCLES), _log_time(table), len(residual)
+    prior_mean = np.array([0.0] * (1 + len(components)) + [*hint_shares.values(), 0.0])
+    shrink = min(deviation / _TYPICAL_DEVIATION, 1.0) ** 0.5
+    deviations = np.repeat(
+        [deviation, _FACTOR_DEVIATION * shrink, _SHARE_DEVIATION * shrink, _EXPONENT_DEVIATION],
+        [1, len(components), len(hint_shares), 1],
     )
-    level = _level(table)
-    span = np.array([level.min(), level.mean(), level.max()])
-    weights = Weights(components, list(trust), expected, spreads, span)
-    matrices = weights._matrices(table)
-    importance = np.ones(len(residual)) if importance is None else importance
-    values = expected.copy()
-    values[0] = np.median(residual - _evaluate(values, *matrices)[0]) * (len(residual) > 2)
-    for _ in range(40):  # Gauss-Newton on reweighted squares
-        fitted, slopes = _evaluate(values, *matrices)
-        misfit, stray = residual - fitted, (values - expected) / spreads
-        # With few runs the misfit understates the noise, so it is drawn towards a typical one.
-        seen = 1.48 * np.median(np.abs(misfit))
-        noise = np.sqrt(
-            (len(misfit) * seen**2 + 4 * (SCATTER * deviation) ** 2) / (len(misfit) + 4)
-        )
-        by_run = importance * _student(misfit / noise) / noise**2
-        by_value = _student(stray) / spreads**2
-        curvature = slopes.T * by_run @ slopes + np.diag(by_value)
-        step = np.linalg.solve(
-            curvature, slopes.T @ (by_run * misfit) - by_value * (values - expected)
-        )
-        values = values + step * min(1.0, 0.4 / max(np.abs(step).max(), 1e-9))
-        if np.abs(step).max() < 2e-3:
+    span = np.array([log_time.min(), log_time.mean(), log_time.max()])
+    weights = Weights(components, list(hint_shares), prior_mean, deviations, span)
+    design, coefficients = weights.design(table), prior_mean.copy()
+    coefficients[0] = np.median(residual - _evaluate(coefficients, *design)[0]) * (count > 2)
+    for _ in range(40):  # Gauss-Newton on iteratively reweighted squares
+        fitted, jacobian = _evaluate(coefficients, *design)
+        errors, offset = residual - fitted, coefficients - prior_mean
+        # Few runs understate the noise, so four pseudo-observations of the prior's join them.
+        observed = _DEVIATION_PER_MAD * np.median(np.abs(errors))
+        variance = (count * observed**2 + 4 * (NOISE_SHARE * deviation) ** 2) / (count + 4)
+        run_precision = sample_weight * _student(errors / np.sqrt(variance)) / variance
+        prior_precision = _student(offset / deviations) / deviations**2
+        hessian = jacobian.T * run_precision @ jacobian + np.diag(prior_precision)
+        gradient = jacobian.T @ (run_precision * errors) - prior_precision * offset
+        step = np.linalg.solve(hessian, gradient)
+        coefficients = coefficients + step * min(1, _LONGEST_STEP / max(np.abs(step).max(), 1e-9))
+        if np.abs(step).max() < _CONVERGED_STEP:
             break
-    return Weights(components, list(trust), values, spreads, span)
+    return replace(weights, coefficients=coefficients)
 
 
 def _student(z: Array) -> Array:
+    """The weight under which least squares maximises Student's t likelihood."""
     weight: Array = (_DEGREES_OF_FREEDOM + 1) / (_DEGREES_OF_FREEDOM + z**2)
     return weight

@@ -1,12 +1,12 @@
 """Rebuilds the shipped prior from the public sets: python -m kernelcast.prior"""
 
+import json
+
 from kernelcast.evaluation.sweeps import PublicSets, prior_spaces
 from kernelcast.learning.pooling import PriorBuilder
-from kernelcast.learning.shipped import FOLDER, write_prior
+from kernelcast.learning.shipped import write_prior
+from kernelcast.prior.witness import FILE, witness
 
 if __name__ == "__main__":
     write_prior(PriorBuilder().build(PublicSets().cases(prior_spaces())))
-    print(
-        f"Wrote {sum(file.stat().st_size for file in FOLDER.glob('*.npz')) / 1e6:.1f} MB to "
-        f"{FOLDER}"
-    )
+    FILE.write_text(json.dumps(witness(), indent=0) + "\n", encoding="utf-8")

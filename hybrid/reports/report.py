@@ -7,10 +7,12 @@ from typing import Any
 
 from kernelcast.analysis import Configurations, DeviceLike, extract
 from kernelcast.analytic.errors import KernelcastError
+from kernelcast.analytic.frontends import used_source
 from kernelcast.analytic.ir.tree import Line
 from kernelcast.analytic.kernel import Kernel
+from kernelcast.analytic.spec.bundle import CUT
 from kernelcast.features.explanation import Explanation, LoopCost
-from kernelcast.features.hooks import Request
+from kernelcast.features.hooks import Explainer, Request
 from kernelcast.features.registry import registry
 
 _OWN_FAMILIES = ("cycles", "flag", "count", "resource", "feature")
@@ -173,8 +175,8 @@ def explain(
     extractor = registry().extractor(kernel, found)
     values = {n: c.tolist()[0] for n, c in extract(kernel, config, found, extractor).items()}
     explanation = Explanation()
-    if method := getattr(extractor, "explain", None):
-        explanation = method(Request(kernel, config.columns, 1, found))
+    if isinstance(extractor, Explainer):
+        explanation = extractor.explain(Request(kernel, config.columns, 1, found))
     factors = (learned or {}).items() if values["feasible"] else ()
     return Report(
         kernel=kernel.label,
@@ -187,6 +189,18 @@ def explain(
             advice=tuple(sorted(explanation.advice, key=lambda advice: -advice.speedup)),
         ),
         learned={n: float(f) for n, f in sorted(factors, key=lambda x: -abs(math.log(x[1])))},
-        # Where a header has the name of a file before it, the first one is shown.
-        sources={file.name: file.text.split("\n") for file in reversed(kernel.bundle.files)},
+        sources=_sources(kernel),
     )
+
+
+def _sources(kernel: Kernel) -> dict[str, list[str]]:
+    """The lines that the kernel uses, as they were written. The others are empty."""
+    # Where a header has the name of a file before it, the first one is shown.
+    written = {file.name: file.text.split("\n") for file in reversed(kernel.bundle.files)}
+    return {
+        file.name: [
+            line if used.strip() and used != CUT else ""
+            for used, line in zip(file.text.split("\n"), written[file.name], strict=False)
+        ]
+        for file in reversed(used_source(kernel).files)
+    }

@@ -8,10 +8,10 @@ from threadpoolctl import threadpool_limits
 
 from kernelcast.analytic.arrays import Array
 from kernelcast.learning.cases import TIME, Case, Setting
-from kernelcast.learning.correction import Z90
-from kernelcast.learning.estimate import learn
+from kernelcast.learning.fitting import learn
 from kernelcast.learning.inputs import PARAMETER, encoding
 from kernelcast.learning.prior import Prior
+from kernelcast.learning.residual import Z90
 from kernelcast.tuning.failures import Failures
 
 

@@ -9,14 +9,14 @@ import pandas as pd
 
 from kernelcast.analysis import Configs, Configurations, DeviceLike, check_kernel, configurations
 from kernelcast.analytic.arrays import Array, row_count
+from kernelcast.analytic.configurations import space_pieces
 from kernelcast.analytic.errors import KernelcastError, suggest
 from kernelcast.analytic.kernel import Kernel
-from kernelcast.analytic.space import space_pieces
 from kernelcast.features.hooks import RESOURCE, Device
 from kernelcast.learning.cases import TIME
-from kernelcast.model import Model
+from kernelcast.model.model import Model
+from kernelcast.model.predictor import Predictor
 from kernelcast.parallel import stream
-from kernelcast.predictor import Predictor
 from kernelcast.progress import progress
 
 PIECE_ROWS = 50_000

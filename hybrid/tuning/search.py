@@ -16,12 +16,12 @@ from kernelcast.analytic.kernel import Kernel
 from kernelcast.datasets.runs import normalise_runs
 from kernelcast.features.registry import registry
 from kernelcast.learning.cases import TIME, Case, setting_of, table_of
-from kernelcast.learning.correction import Z90
 from kernelcast.learning.inputs import rows_of
 from kernelcast.learning.prior import Prior
+from kernelcast.learning.residual import Z90
 from kernelcast.learning.shipped import shipped_prior
-from kernelcast.preparation import by_device, of_kernel
-from kernelcast.training import fit_model
+from kernelcast.model.preparation import by_device, of_kernel
+from kernelcast.model.training import fit_model
 from kernelcast.tuning.acquisition import Chooser
 from kernelcast.tuning.ranking import configs_in, pieces, rank
 
@@ -69,7 +69,7 @@ class Search:
         self._belief: tuple[Array, Array] | None = None
 
         setting = setting_of(kernel, self.device)
-        known = shipped_prior([setting]) if prior else Prior()
+        known = shipped_prior(registry().extractor(kernel, self.device)) if prior else Prior()
         parts = (
             []
             if runs is None
@@ -181,7 +181,7 @@ class Search:
         times = np.array(
             [np.median(self._times[key]) for key in [*(key for _, key in inside), *outside]]
         )
-        return Case("search", "search", self._chooser.setting, table, {TIME: times})
+        return Case("", "", "", self._chooser.setting, table, {TIME: times})
 
     @property
     def runs(self) -> pd.DataFrame:

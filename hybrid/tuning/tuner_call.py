@@ -14,9 +14,11 @@ from kernel_tuner import tune_kernel, util
 
 from kernelcast.analysis import configurations
 from kernelcast.analytic.errors import KernelcastError
-from kernelcast.analytic.expressions import evaluate
-from kernelcast.analytic.kernel import Kernel, Scalar, Size, listed
-from kernelcast.analytic.source.bundle import Bundle, read_bundle
+from kernelcast.analytic.frontends import frontend_of
+from kernelcast.analytic.kernel import Kernel
+from kernelcast.analytic.spec.bundle import Bundle, read_bundle
+from kernelcast.analytic.spec.expressions import evaluate
+from kernelcast.analytic.spec.values import Scalar, Size, listed
 from kernelcast.datasets import tuner_calls
 
 _LANGUAGES = {"CUDA": "cuda", "NVCUDA": "cuda", "CUPY": "cuda", "HIP": "hip", "OPENCL": "opencl"}
@@ -74,7 +76,7 @@ class Call:
             language=_LANGUAGES[source.lang],
         )
         values = zip(
-            tuner_calls.argument_names(kernel), map(_number, options.arguments), strict=False
+            frontend_of(kernel).argument_names(), map(_number, options.arguments), strict=False
         )
         self.kernel = tuner_calls.with_arguments(kernel, dict(values))
         # The search answers in its own types, such as 1 for True.

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from kernelcast import KernelcastError
-from kernelcast.analytic.expressions import evaluate, names_in
+from kernelcast.analytic.spec.expressions import evaluate, names_in
 from kernelcast.datasets.value_lists import MAX_VALUES, evaluate_list
 
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=150)

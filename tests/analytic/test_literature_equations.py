@@ -5,7 +5,7 @@ import math
 import numpy as np
 import pytest
 
-from kernelcast.analytic.gpu import hong_kim, jang, kothapalli, torres, zhang_owens
+from kernelcast.analytic.gpu.literature import hong_kim, jang, kothapalli, torres, zhang_owens
 from kernelcast.analytic.gpu.occupancy import occupancy
 from kernelcast.features.registry import registry
 

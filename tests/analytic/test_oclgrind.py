@@ -12,6 +12,7 @@ import pytest
 import kernelcast as kc
 from kernelcast.analytic.counting.execution import Execution
 from kernelcast.analytic.counting.launch import launches
+from kernelcast.analytic.frontends import frontend_of
 from kernelcast.analytic.ir.geometry import BLOCK, GRID
 from kernelcast.analytic.ir.tree import Access, traverse
 from kernelcast.analytic.target import Target
@@ -74,7 +75,7 @@ def test_counts_agree_with_execution(name, config, tmp_path):
     truth = executed(kernel, name, config, table, tmp_path)
 
     # Oclgrind knows no warps, so shared accesses and atomics are compared by the thread.
-    ((_, program),) = kernel.frontend(target).programs({key: columns[key] for key in config}, 1)
+    ((_, program),) = frontend_of(kernel, target).programs({key: columns[key] for key in config}, 1)
     execution, counts = Execution(table, target), Counter()
     for node, path in traverse(program.body):
         if isinstance(node, Access) and (node.buffer.space == "shared" or node.kind == "atomic"):

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import kernelcast as kc
-from kernelcast.analytic.source.bundle import Bundle, SourceFile
+from kernelcast.analytic.spec.bundle import Bundle, SourceFile
 
 
 def seeded(examples):

@@ -129,7 +129,8 @@ import json, pathlib, resource, sys
 resource.setrlimit(resource.RLIMIT_DATA, (3 * 2**30, 3 * 2**30))
 import kernelcast as kc
 from kernelcast.analytic.errors import KernelcastError
-from kernelcast.analytic.source import guard, machine
+from kernelcast.analytic.frontends.clang import guard
+from kernelcast.analytic.executor import machine
 guard.MAX_SECONDS, machine.MAX_STEPS = 1, 10_000
 messages = {}
 for path in pathlib.Path(sys.argv[1]).glob("*/kernel.cu"):

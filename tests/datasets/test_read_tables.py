@@ -47,6 +47,10 @@ def write(tmp_path):
         ("n;layout;time_ms\n512;row;0,5\n1.024;col;1.234,25\n2.048;row;\n", {}),
         ('n,layout,time_ms\n512,row,0.5\n"1,024",col,"1,234.25"\n"2,048",row,n/a\n', {}),
         ("n,layout,time (µs)\n512,row,500\n1024,col,1234250\n2048,row,0".encode("cp1252"), {}),
+        (
+            "n;layout;time_µs\n512;row;500\n1024;col;1\xa0234\xa0250\n2048;row;0".encode("cp1252"),
+            {},
+        ),
         ("n,layout,time\n512,row,500 us\n1024,col,1.23425s\n2048,row,\n", {}),
         (CLEAN.replace("\n1024", "\n\n,,\n1024"), {"empty row": 2}),
         (CLEAN.replace("\n1024", "\nn,layout,time_ms\n1024"), {"repeated header": 1}),

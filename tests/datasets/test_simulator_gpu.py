@@ -160,6 +160,6 @@ def test_no_timing_model_is_imported():
         for node in ast.walk(ast.parse(path.read_text()))
         if isinstance(node, ast.ImportFrom) and [n.name for n in node.names] != ["Unrolling"]
     }
-    structural = "designs nest operators dependence hls_plan hls_tools intel_plan"
+    structural = "designs nest operators dependence hls.plan hls.tools intel.plan"
     allowed = {"gpu.limits", *(f"fpga.{name}" for name in structural.split())}
     assert {name for name in imported if name.startswith(("gpu", "fpga"))} <= allowed

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import kernelcast as kc
-from kernelcast.analytic.expressions import evaluate
+from kernelcast.analytic.spec.expressions import evaluate
 from kernelcast.datasets.sets.space import source_file
 
 SOURCE = """

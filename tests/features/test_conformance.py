@@ -7,7 +7,7 @@ import kernelcast as kc
 from kernelcast.datasets.specs import example_names
 from kernelcast.features.conformance import ConformanceError, check_extractor
 from kernelcast.features.explanation import Advice, Explanation
-from kernelcast.features.nvidia import NvidiaExtractor
+from kernelcast.features.gpu.nvidia import NvidiaExtractor
 from kernelcast.features.registry import BUILT_IN, registry
 
 example = cache(kc.load_kernel)
@@ -74,7 +74,7 @@ def test_broken_columns_are_named(spoil, message):
 @pytest.mark.parametrize(
     ("members", "message"),
     [
-        ({"version": "1"}, "version must be of type int"),
+        ({"name": 1}, "name must be of type str"),
         ({"family": "cpu"}, "the extractor's family"),
         ({"explain": lambda self, request: None}, "must return an Explanation"),
         ({"explain": lambda *_: Explanation(advice=(Advice("", "", 0.5),))}, "at least 1"),

@@ -3,7 +3,8 @@ import pytest
 
 import kernelcast as kc
 from kernelcast.analysis import configurations
-from kernelcast.features.hls import HlsExtractor
+from kernelcast.analytic.frontends import frontend_of
+from kernelcast.features.fpga.hls import HlsExtractor
 from kernelcast.features.hooks import Request
 from kernelcast.features.registry import registry
 
@@ -136,7 +137,7 @@ void f(const ap_uint<512> *in, ap_int<12> out[64], float root[64]) {
 def test_placeholders_share_one_parse_and_match_literal_pragmas(kernel):
     example = kc.load_kernel("examples/fpga_matvec")
     table = kc.analyze(example, device="alveo-u200-unlimited")
-    (frontend,) = example._frontends.values()
+    frontend = frontend_of(example)
     assert len(frontend._programs) == 1
     for _, row in table.sample(6, random_state=0).iterrows():
         text = example.bundle.files[0].text

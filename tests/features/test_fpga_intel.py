@@ -5,8 +5,8 @@ import pytest
 import kernelcast as kc
 from kernelcast.analysis import configurations
 from kernelcast.datasets.readers.quartus import read_fit_report
+from kernelcast.features.fpga.intel import IntelExtractor
 from kernelcast.features.hooks import Request
-from kernelcast.features.intel import IntelExtractor
 from kernelcast.features.registry import registry
 
 NAIVE = {"TILED": 0, "TILE": 64, "UNROLL": 1, "SIMD": 1, "UNITS": 1}

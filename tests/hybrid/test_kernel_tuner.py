@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import kernelcast as kc
-from kernelcast.analytic.expressions import evaluate
+from kernelcast.analytic.spec.expressions import evaluate
 from kernelcast.datasets.specs import EXAMPLES
 
 kernel_tuner = pytest.importorskip("kernel_tuner")

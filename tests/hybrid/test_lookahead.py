@@ -6,7 +6,7 @@ import pytest
 
 import kernelcast as kc
 from kernelcast import lookahead
-from kernelcast.features.nvidia import NvidiaExtractor
+from kernelcast.features.gpu.nvidia import NvidiaExtractor
 from kernelcast.features.registry import registry
 
 

@@ -1,5 +1,6 @@
 import io
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -11,8 +12,8 @@ import kernelcast as kc
 from kernelcast.analysis import configurations
 from kernelcast.analytic.ir.tree import Line
 from kernelcast.features.explanation import Explanation, LoopCost
-from kernelcast.features.gpu import GpuExtractor
-from kernelcast.features.nvidia import NvidiaExtractor
+from kernelcast.features.gpu.nvidia import NvidiaExtractor
+from kernelcast.features.registry import registry
 from kernelcast.reports import explain, print_report, report_table, write_html
 
 CONFIG = {"TILE": 32, "ROWS": 8, "PAD": 0}
@@ -94,8 +95,8 @@ def test_an_infeasible_configuration_has_a_reason_and_no_time(transpose, tmp_pat
 
 
 def test_an_extractor_need_not_explain(transpose, tmp_path, monkeypatch):
-    for extractor in (NvidiaExtractor, GpuExtractor):
-        monkeypatch.delattr(extractor, "explain")
+    plain = SimpleNamespace(extract=NvidiaExtractor().extract)
+    monkeypatch.setattr(registry(), "extractor", lambda kernel, device: plain)
     report = explain(transpose, configurations(transpose, CONFIG), "t4")
     assert "limited by" in printed(report)
     assert len(page(report, tmp_path).select("svg")) == 1

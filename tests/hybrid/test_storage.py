@@ -6,7 +6,8 @@ import pandas as pd
 import pytest
 
 import kernelcast as kc
-from kernelcast import storage
+from kernelcast.features.registry import registry
+from kernelcast.model import storage
 
 
 def test_a_saved_model_needs_neither_its_source_nor_its_device_file(tmp_path):
@@ -59,12 +60,110 @@ def test_a_failed_save_leaves_the_old_model_and_other_files(
     assert (tmp_path / "notes.txt").read_text() == "mine"
 
 
-def test_a_model_of_each_released_format_predicts_as_it_did():
-    for folder in sorted((Path(__file__).parent / "released").iterdir()):
-        then = pd.read_csv(folder / "predictions.csv")
-        now = kc.load_model(folder).predict(then)
-        for name in ("time_ms", "low_ms", "high_ms"):
-            assert now[name].tolist() == pytest.approx(then[name].tolist(), rel=1e-4)
+RELEASED = Path(__file__).parent / "released" / "format-1"
+# Kernels, fits and runs. The times in them are simulated or made up.
+HELD = {
+    "gpu": (1, 1, 14),
+    "own-device": (1, 1, 6),
+    "fpga": (1, 1, 10),
+    "fpga-job": (1, 1, 6),
+    "library": (1, 1, 10),
+    "several-kernels": (2, 3, 19),
+}
+
+
+def content(folder):
+    return {file.name: file.read_bytes() for file in folder.iterdir()}
+
+
+def assert_fits_its_runs(model):
+    for fit in model.fits:
+        runs = pd.DataFrame(fit.runs)
+        predicted = model.predict(
+            runs.drop(columns=list(fit.measured)), kernel=fit.kernel, device=fit.device.name
+        )
+        assert predicted.attrs["source"] == "runs"
+        for name in fit.measured:
+            assert ((predicted[name] + 1e-9) / (runs[name] + 1e-9) - 1).abs().median() < 0.05
+
+
+@pytest.mark.parametrize("name", HELD)
+def test_format_1_opens_whole_with_one_notice(name, tmp_path, caplog):
+    before = content(RELEASED / name)
+    model = kc.load_model(RELEASED / name)
+    runs = sum(len(fit.runs["time_ms"]) for fit in model.fits)
+    assert (len({fit.kernel for fit in model.fits}), len(model.fits), runs) == HELD[name]
+    assert_fits_its_runs(model)
+    assert content(RELEASED / name) == before
+    model.save(tmp_path)
+    assert_fits_its_runs(kc.load_model(tmp_path))
+    assert [record.message.count("fitted to its runs again") for record in caplog.records] == [1]
+
+
+def test_format_1_opens_from_mlflow(tmp_path, monkeypatch):
+    """Logged as that release did it, with the script that it wrote."""
+    import mlflow
+
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{tmp_path}/mlflow.db")
+    monkeypatch.setattr(mlflow.tracking.fluent, "_active_experiment_id", None)
+    script = shutil.copy(RELEASED / "pyfunc.py.txt", tmp_path / "pyfunc.py")
+    for name in ("gpu", "fpga", "library", "several-kernels"):
+        artifacts = {"model": str(shutil.copytree(RELEASED / name, tmp_path / name / "model"))}
+        with mlflow.start_run() as run:
+            mlflow.pyfunc.log_model(
+                name="model",
+                python_model=str(script),
+                artifacts=artifacts,
+                pip_requirements=[],
+                registered_model_name=name,
+            )
+        for address in (f"runs:/{run.info.run_id}/model", f"models:/{name}/1"):
+            assert_fits_its_runs(kc.load_model(address))
+    runs = pd.DataFrame(kc.load_model("models:/gpu/1").fits[0].runs)
+    served = mlflow.pyfunc.load_model("models:/gpu/1").predict(runs)
+    assert (served["time_ms"] / runs["time_ms"] - 1).abs().median() < 0.05
+
+
+@pytest.mark.parametrize(
+    ("constant", "value"),
+    [
+        ("analytic.gpu.throughput._OVERLAP", 1.0),
+        ("analytic.gpu.throughput._PARALLEL_INSTRUCTIONS", 3.9),
+        ("learning.residual.TREE_SHARE", 0.9),
+    ],
+)
+def test_any_change_to_the_models_refits_a_saved_one(
+    tmp_path, trained, stencil, made_up_runs, monkeypatch, caplog, constant, value
+):
+    runs = made_up_runs()[:50]
+    trained.save(tmp_path)
+    before = content(tmp_path)
+    kc.load_model(tmp_path)
+    assert not caplog.records
+    monkeypatch.setattr(f"kernelcast.{constant}", value)
+    loaded = kc.load_model(tmp_path)
+    assert len(caplog.records) == 1 and content(tmp_path) == before
+    pd.testing.assert_frame_equal(loaded.predict(), kc.train(stencil, runs, device="t4").predict())
+
+
+@pytest.mark.parametrize(("name", "l2_latency"), [("gpu", None), ("own-device", 250)])
+def test_a_field_that_a_stored_device_lacks_is_filled_in(tmp_path, name, l2_latency):
+    folder = shutil.copytree(RELEASED / name, tmp_path / name)
+    index = json.loads((folder / storage.INDEX).read_text())
+    for record in (index["extractor"], index["fits"][0]["extractor"]):
+        del record["device"]["l2_latency"]
+        record["device"] |= {"clock_mhz": 1234, "a_field_of_long_ago": 1}
+    (folder / storage.INDEX).write_text(json.dumps(index))
+    device = kc.load_model(folder).device
+    expected = l2_latency or registry().device("t4").l2_latency
+    assert (device.l2_latency, device.clock_mhz) == (expected, 1234)
+
+
+def test_a_cache_that_cannot_be_read_is_dropped(tmp_path, trained):
+    trained.save(tmp_path)
+    edit_index(cache=[{"$class": "Popen"}])(tmp_path)
+    pd.testing.assert_frame_equal(kc.load_model(tmp_path).predict(), trained.predict())
 
 
 def edit_index(**changes):
@@ -80,7 +179,7 @@ def edit_index(**changes):
     [
         (edit_index(format_version=99), "format version 99"),
         (edit_index(fits=[{}]), "damaged"),
-        (edit_index(prior={"$class": "Popen"}), "damaged"),
+        (edit_index(kernels=[{"$class": "Popen"}]), "damaged"),
         (lambda folder: next(folder.glob("*.npz")).write_bytes(b"PK"), "checksum"),
         (lambda folder: (folder / storage.INDEX).write_text('{"format'), "damaged"),
         (lambda folder: (folder / storage.INDEX).unlink(), "not a saved model"),

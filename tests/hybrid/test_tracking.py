@@ -15,8 +15,8 @@ import pytest
 from mlflow import MlflowClient
 
 import kernelcast as kc
-from kernelcast import tracking
 from kernelcast.cli.learning import train_and_log
+from kernelcast.tracking import runs as tracking
 
 TRAIN = ("train", "examples/stencil", "--runs", "runs.csv", "--device", "t4")
 

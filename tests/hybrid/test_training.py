@@ -7,7 +7,7 @@ from sklearn.base import clone
 
 import kernelcast as kc
 from kernelcast.datasets.sets.amaris import measurements
-from kernelcast.learning.process import _covariance, fit_process
+from kernelcast.learning.gaussian_process import _covariance, fit_gaussian_process
 from kernelcast.learning.regressor import HybridRegressor
 
 
@@ -225,13 +225,15 @@ def test_the_correction_stays_near_what_was_seen_around_a_cliff():
     inputs = rng.normal(size=(40, 1))
     target, slopes = 10.0 * (inputs[:, 0] > 0), np.zeros((40, 1))
     inputs[:2, 0], target[:2] = (-0.01, 0.01), (0, 10)
-    process = fit_process(inputs, slopes, target, np.ones(1), 0.5, robust=False)
-    tight = replace(process, relevance=np.array([0.3]), amplitudes=np.array([9, 9, 1e-3]))
-    covariance = _covariance(inputs, inputs, tight.relevance, tight.amplitudes) + 1e-6 * np.eye(40)
+    process = fit_gaussian_process(inputs, slopes, target, np.ones(1), 0.5, robust=False)
+    tight = replace(process, inverse_lengths=np.array([0.3]), amplitudes=np.array([9, 9, 1e-3]))
+    covariance = _covariance(
+        inputs, inputs, tight.inverse_lengths, tight.amplitudes
+    ) + 1e-6 * np.eye(40)
     precision = np.linalg.inv(covariance)
-    tight = replace(tight, precision=precision, coefficients=precision @ target)
+    tight = replace(tight, precision=precision, alpha=precision @ target)
     new = np.linspace(-3, 3, 500)[:, None]
-    unbounded = _covariance(new, inputs, tight.relevance, tight.amplitudes) @ tight.coefficients
+    unbounded = _covariance(new, inputs, tight.inverse_lengths, tight.amplitudes) @ tight.alpha
     assert np.abs(unbounded - 5).max() > 8 > np.abs(tight(new, new, new * 0)[0] - 5).max()
 
 

@@ -4,7 +4,7 @@ import sys
 import numpy as np
 import pytest
 
-from kernelcast.learning.shipped import FOLDER, _read
+from kernelcast.learning.shipped import read_prior
 from kernelcast.learning.trees import fit_trees
 
 
@@ -25,8 +25,7 @@ def test_few_rows_get_the_bits_that_xgboost_gives_many(columns, settings):
 def test_the_shipped_trees_too():
     import xgboost  # noqa: F401
 
-    pools = [pool for (pool,) in _read("pools-hls").pools.values()]
-    for part in (*pools, *_read(min(FOLDER.glob("experts-*")).stem).experts):
+    for (part,) in read_prior("hls").pools.values():
         inputs = np.random.default_rng(0).normal(size=(30, len(part.encoding.names)))
         assert np.array_equal(one_at_a_time(part.trees, inputs), part.trees(inputs))
 

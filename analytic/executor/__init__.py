@@ -1,0 +1,1 @@
+"""Symbolic execution and loop solving, which every front end shares."""

@@ -1,0 +1,1 @@
+"""AMD's flows: Vitis HLS and the Merlin compiler."""

@@ -1,0 +1,54 @@
+"""Front ends turn a kernel's source into Programs. Each meets the protocol here."""
+
+from collections.abc import Iterator, Mapping
+from typing import Protocol
+from weakref import WeakKeyDictionary
+
+from kernelcast.analytic.arrays import Array
+from kernelcast.analytic.ir.tree import Program
+from kernelcast.analytic.kernel import Kernel
+from kernelcast.analytic.spec.bundle import Bundle
+from kernelcast.analytic.target import Target
+
+
+class Frontend(Protocol):
+    """Reads one kernel for one target. It keeps what it has parsed, but not the kernel."""
+
+    def programs(
+        self, parameters: Mapping[str, Array], rows: int
+    ) -> Iterator[tuple[Array, Program | str]]:
+        """Row numbers with their program, or with the reason why the compiler rejects them."""
+
+    def coded(self, parameters: Mapping[str, Array]) -> dict[str, Array]:
+        """The parameters whose values are text, but which the programs read as numbers."""
+
+    def branching_parameters(self) -> list[str]:
+        """The parameters whose values may each need a program of their own."""
+
+    def count_parses(self, parameters: Mapping[str, Array], rows: int) -> int:
+        """About how many programs the configurations need."""
+
+    def argument_names(self) -> list[str]:
+        """The names in the kernel's signature."""
+
+    def used_source(self) -> Bundle:
+        """The source without what the kernel's job never uses. Lines keep their numbers."""
+
+
+_frontends: WeakKeyDictionary[Kernel, dict[Target, Frontend]] = WeakKeyDictionary()
+
+
+def frontend_of(kernel: Kernel, target: Target | None = None) -> Frontend:
+    """Without a target, the FPGA toolchain or a typical GPU."""
+    from kernelcast.analytic.frontends.clang.frontend import ClangFrontend
+
+    target = target or (Target(kernel.toolchain) if kernel.toolchain else Target())
+    known = _frontends.setdefault(kernel, {})
+    if target not in known:
+        known[target] = ClangFrontend(kernel, target)
+    return known[target]
+
+
+def used_source(kernel: Kernel) -> Bundle:
+    """The kernel's source without host code, comments and whatever else it never uses."""
+    return frontend_of(kernel).used_source() if kernel.bundle.files else kernel.bundle

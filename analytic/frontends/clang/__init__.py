@@ -1,0 +1,1 @@
+"""The front end for CUDA, HIP, OpenCL and HLS, on clang."""

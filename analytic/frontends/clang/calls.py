@@ -1,0 +1,185 @@
+"""Calls, which are all inlined: functions, methods, constructors, operators and lambdas."""
+
+from collections.abc import Callable, Mapping
+from functools import cached_property
+from itertools import pairwise
+from types import MappingProxyType
+
+from kernelcast.analytic.executor.machine import FLAGS, Place, Value
+from kernelcast.analytic.executor.mathematics import Call
+from kernelcast.analytic.frontends.clang.builtins import call_builtin
+from kernelcast.analytic.frontends.clang.initialisers import Initialisers
+from kernelcast.analytic.frontends.clang.syntax import Syntax
+from kernelcast.analytic.ir.terms import FALSE, Term
+
+MAX_CALL_DEPTH = 48
+_METHODS = ("CXX_METHOD", "CONVERSION_FUNCTION")
+_FUNCTIONS = ("FUNCTION_DECL", "CONSTRUCTOR", *_METHODS)
+_PASS_THROUGH = ("move", "forward")
+
+
+class Calls(Initialisers):
+    """Evaluates calls."""
+
+    # Where the function being executed puts what it returns.
+    result: Place | None = None
+    _active: tuple[Syntax, ...] = ()
+    # The copies that the lambda about to be inlined sees in place of the originals.
+    _captured: Mapping[Syntax, Place] = MappingProxyType({})
+
+    def call(self, node: Syntax, into: Place | None = None) -> Value | Place:
+        function = self._callee(node)
+        if function.kind == "CONSTRUCTOR":
+            return self._construct(node, function, into or self.allocate(node, node.type))
+        arguments = node.arguments
+        for reference in node.operands[:2]:  # explicit template arguments hang below the name
+            while reference.kind == "UNEXPOSED_EXPR" and reference.operands:
+                reference = reference.operands[0]
+            if (
+                reference.kind in ("DECL_REF_EXPR", "MEMBER_REF_EXPR")
+                and reference.referenced is function
+            ):
+                for child in reference.children[reference.kind == "MEMBER_REF_EXPR" :]:
+                    self.escape(child)
+        this = self.this
+        captured: dict[Syntax, Place] = {}
+        if function.kind in _METHODS and not function.cursor.is_static_method():
+            if len(arguments) > len(function.parameters):  # an operator
+                owner: Syntax | None = arguments[0]
+                arguments = arguments[1:]
+            else:
+                owner = next(iter(node.operands[0].operands), None)
+            if owner and owner.bare.kind == "LAMBDA_EXPR":
+                self.closure(owner.bare)
+            if owner and function.name == "operator=" and function.cursor.is_default_method():
+                value, place = self.value(arguments[0]), self.place(owner)
+                self.machine.store(place, value)
+                return value
+            if function.parent in self._closures:
+                this, captured = self._closures[function.parent]
+            elif owner:
+                is_arrow = owner.type.kind == "pointer"
+                if function.cursor.is_virtual_method() and not _is_object(owner.bare):
+                    self.machine.fail(f"cannot analyse the virtual call of {function.name}.")
+                this = self.value(owner)[0] if is_arrow else self.place(owner).address
+        if function.name in _PASS_THROUGH and not function.line:
+            return self.evaluate(arguments[0])
+        if function.body is None:
+            types = [argument.type.decayed for argument in arguments]
+            values = [self.value(argument) for argument in arguments]
+            return call_builtin(Call(self.machine, function.name, values, types, node.type))
+        if node.constant is not None and function.is_recursive:
+            return self.folded(node)
+        self._captured = captured
+        return self._inline(node, function, arguments, this)
+
+    @cached_property
+    def _closures(self) -> dict[Syntax, tuple[Term, dict[Syntax, Place]]]:
+        """For each lambda's class, its `this` and its copies of variables."""
+        return {}
+
+    def closure(self, node: Syntax) -> Place:
+        """Copy what a lambda captures by value. It finds the rest where it was declared."""
+        copies = {}
+        for reference in node.children:
+            variable = reference.referenced if reference.kind == "VARIABLE_REF" else None
+            if variable and variable.cursor.location == reference.cursor.location:  # [j = i + 1]
+                copies[variable] = self.declare(variable)
+        for (_, _, kind), source in zip(node.type.members, node.operands, strict=False):
+            names = [n.referenced for n in source.descendants() if n.kind == "DECL_REF_EXPR"]
+            if kind.kind != "reference" and names and names[0] in self.bindings:
+                original = self.bindings[names[0]]
+                copy = copies[names[0]] = self.allocate(source, original.type)
+                self.machine.store(copy, self.machine.load(original))
+        self._closures[node.tree.declaration(node.type.native.get_declaration())] = (
+            self.this,
+            copies,
+        )
+        return self.allocate(node, node.type)
+
+    def _callee(self, node: Syntax) -> Syntax:
+        function = node.referenced
+        if function and function.kind in _FUNCTIONS:
+            return function
+        pointer = self.value(node.operands[0]) if node.operands else ()
+        if not pointer or pointer[0].op != "function":
+            self.machine.fail(
+                "cannot analyse a call through a function pointer that is not constant."
+            )
+        target: Syntax = pointer[0].data
+        return target
+
+    def _construct(self, node: Syntax, constructor: Syntax, place: Place) -> Place:
+        arguments = node.arguments
+        self.escape_types(node)
+        for child in node.operands[: len(node.operands) - len(arguments)]:
+            self.escape(child)
+        if place.type.kind == "array":
+            return place  # the elements' default constructors: their values stay unknown
+        if arguments and constructor.cursor.is_default_method():
+            self.machine.store(place, self.value(arguments[0]))
+            return place
+        pairs = list(pairwise(constructor.children))
+        written = {name.name: value for name, value in pairs if name.kind == "MEMBER_REF"}
+        bases = [value for name, value in pairs if name.kind == "TYPE_REF" and value.is_expression]
+
+        def members() -> None:
+            for base in bases:
+                offset = place.type.offset_of(base.type) or 0
+                self.initialise(Place(place.address + offset, base.type), base)
+            for field, target in self.fields(place):
+                source = written.get(field.name)
+                if source and field.type.kind == "reference":
+                    self.machine.store(target, (self.place(source).address,))
+                elif source:
+                    self.initialise(target, source)
+                else:
+                    self.preset(field, target)
+
+        self._inline(node, constructor, arguments, place.address, members)
+        return place
+
+    def _inline(
+        self,
+        node: Syntax,
+        function: Syntax,
+        arguments: list[Syntax],
+        this: Term,
+        prologue: Callable[[], None] = lambda: None,
+    ) -> Value | Place:
+        machine, captured, self._captured = self.machine, self._captured, {}
+        if function in self._active or len(self._active) >= MAX_CALL_DEPTH:
+            machine.fail(f"cannot analyse the recursion in {function.name}.")
+        self.diagnostics.check(function)
+        self.escape_types(function)
+        outer = self.stack, self._active, self.function, self.this, self.result, machine.line
+        self.stack += (node,)
+        bound = {}
+        for parameter, argument in zip(function.parameters, arguments, strict=False):
+            is_default = argument.kind == "UNEXPOSED_EXPR" and not argument.children
+            bound[parameter] = self.bind(
+                parameter, (is_default and parameter.initializer) or argument
+            )
+        originals = {name: self.bindings[name] for name in captured}
+        self.bindings |= {**bound, **captured}
+        returned = node.tree.types.of(function.cursor.result_type)
+        self.result = result = self.allocate(node, returned)
+        self._active, self.function, self.this = (*self._active, function), function, this
+        flags = {flag: machine.cells[flag] for flag in FLAGS}
+        machine.cells.update(dict.fromkeys(FLAGS, FALSE))
+        prologue()
+        if function.body:
+            self.statement(function.body)
+        machine.cells.update(flags)
+        self.bindings |= originals
+        self.stack, self._active, self.function, self.this, self.result, machine.line = outer
+        if returned.kind == "void":
+            return ()
+        value = machine.load(result)
+        return Place(value[0], returned.element) if returned.kind == "reference" else value
+
+
+def _is_object(node: Syntax) -> bool:
+    """Whether an expression names a variable, whose class is the one that it was declared with."""
+    variable = node.referenced if node.kind == "DECL_REF_EXPR" else None
+    return variable is not None and variable.type.kind == "record"

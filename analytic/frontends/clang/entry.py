@@ -1,0 +1,169 @@
+"""Finds the kernel in a parse and lowers it to a Program."""
+
+import re
+from collections.abc import Collection, Iterator, Sequence
+
+from kernelcast.analytic.errors import KernelcastError, suggest
+from kernelcast.analytic.executor.finish import Finish
+from kernelcast.analytic.executor.machine import Machine, unknown
+from kernelcast.analytic.frontends.clang.diagnostics import Diagnostics, declarations
+from kernelcast.analytic.frontends.clang.fpga import FpgaFinish, FpgaLowering, top_functions
+from kernelcast.analytic.frontends.clang.statements import Lowering
+from kernelcast.analytic.frontends.clang.syntax import Syntax, Tree
+from kernelcast.analytic.frontends.clang.types import CType
+from kernelcast.analytic.ir.algebra import less, make
+from kernelcast.analytic.ir.geometry import BLOCK, BLOCK_THREADS
+from kernelcast.analytic.ir.terms import TRUE, ZERO, Term, term
+from kernelcast.analytic.ir.tree import Access, Buffer, Program, traverse
+from kernelcast.analytic.spec.assumptions import Assumption
+
+ENTRY = "__kc_entry"
+
+
+def epilogue(name: str | None) -> str:
+    """Code that makes clang instantiate a kernel named with template arguments."""
+    return f"auto {ENTRY} = &{name};\n" if name and "<" in name else ""
+
+
+def _is_kernel(node: Syntax) -> bool:
+    if node.kind not in ("FUNCTION_DECL", "FUNCTION_TEMPLATE") or not node.body:
+        return False
+    if node.tree.unit.language in ("c", "c++"):
+        return True
+    return bool(node.child("CUDAGLOBAL_ATTR")) or "device_kernel" in node.cursor.type.spelling
+
+
+def kernel_names(tree: Tree) -> list[str]:
+    """The functions that could be meant where the spec names none."""
+    kernels = [node for node in declarations(tree.root) if _is_kernel(node)]
+    is_hls = tree.unit.language in ("c", "c++")
+    return [node.name for node in (top_functions(kernels, None) if is_hls else kernels)]
+
+
+def find_kernel(tree: Tree, name: str | None, diagnostics: Diagnostics) -> Syntax:
+    file = tree.unit.bundle.files[0].name
+    diagnostics.raise_fatal()
+    kernels = [node for node in declarations(tree.root) if _is_kernel(node)]
+    is_hls = tree.unit.language in ("c", "c++")
+    kernels = top_functions(kernels, name) if is_hls else kernels
+    plain = name and name.split("<")[0].split("::")[-1].strip()
+    found = [node for node in kernels if plain in (None, node.name)]
+    names = list(dict.fromkeys(node.name for node in kernels))
+    if not found:
+        is_written = plain and re.search(rf"\b{re.escape(plain)}\b", "".join(tree.unit.texts))
+        if not name or is_written:
+            diagnostics.raise_any(about=plain)
+        if not kernels:
+            kind = "top" if is_hls else "__global__ or __kernel"
+            raise KernelcastError(f"{file}: there is no {kind} function.")
+        raise KernelcastError(
+            f"{file}: there is no kernel named {name!r}. It has: {', '.join(names)}."
+            + (" Is it under an #if that is false?" if is_written else suggest(name or "", names))
+        )
+    if name and "<" in name:
+        entry = tree.root.children[-1]
+        references = (node for node in entry.descendants() if node.kind == "DECL_REF_EXPR")
+        instance = next((node.referenced for node in references), None)
+        if entry.name != ENTRY or instance is None or not instance.body:
+            diagnostics.check(found[0])
+            raise KernelcastError(f"{found[0].line}: cannot instantiate {name}.")
+        return instance
+    if len(found) > 1:
+        raise KernelcastError(
+            f"{file} has several kernels. Set name to one of: {', '.join(names)}."
+        )
+    if found[0].kind == "FUNCTION_TEMPLATE":
+        raise KernelcastError(
+            f"{found[0].line}: the kernel is a template. Name it with its arguments, as in "
+            f'"{found[0].name}<float, 16>".'
+        )
+    return found[0]
+
+
+def _fields(name: str, kind: CType) -> Iterator[tuple[str, int, CType]]:
+    """The scalars in an argument, named as in `p.size.x`."""
+    if kind.is_scalar:
+        yield name, 0, kind
+    for position, (member, offset, inner) in enumerate([] if kind.is_scalar else kind.members):
+        suffix = f".{member}" if member else "" if kind.kind == "record" else f"[{position}]"
+        suffix = f".{'xyzw'[position]}" if kind.kind == "vector" and position < 4 else suffix
+        yield from ((n, offset + at, t) for n, at, t in _fields(name + suffix, inner))
+
+
+def _argument(name: str, kind: CType, args: Collection[str]) -> Term:
+    if kind.kind == "pointer":
+        restrict = kind.native.is_restrict_qualified()
+        space = kind.element.space or "global"
+        return term("base", data=Buffer(name, space, restrict=restrict or space != "global"))
+    if kind.kind == "other":  # an image or a sampler
+        return term("base", data=Buffer(name, "texture"))
+    if kind.kind == "float" and name not in args:
+        return unknown(kind, name)
+    return term("arg", data=(name, kind.kind))
+
+
+def lower(
+    kernel: Syntax,
+    diagnostics: Diagnostics,
+    symbolic: Collection[str],
+    args: Collection[str],
+    assume: Sequence[Assumption],
+) -> tuple[Program, set[str]]:
+    """The program, and the parameters that turned out to shape its types."""
+    assert kernel.line and kernel.body
+    diagnostics.check(kernel)
+    machine = Machine(kernel.line)
+    lowering = (FpgaLowering if kernel.tree.unit.is_fpga else Lowering)(
+        machine, diagnostics, symbolic, args
+    )
+    lowering.function = kernel
+    for node in kernel.tree.root.children:
+        if node.kind == "STATIC_ASSERT" and node.line and node.operands[0].constant is not None:
+            lowering.statement(node)
+    for parameter in kernel.parameters:
+        lowering.declared_extents(parameter)
+        place = lowering.bindings[parameter] = lowering.allocate(parameter, parameter.type.decayed)
+        for name, offset, kind in _fields(parameter.name, place.type):
+            machine.store(
+                place._replace(address=place.address + offset, type=kind),
+                (_argument(name, kind, args),),
+            )
+    bounds = [ZERO, ZERO]
+    for mark in kernel.children:
+        values = (
+            [lowering.value(operand)[0] for operand in mark.operands]
+            if mark.kind == "ANNOTATE_ATTR"
+            else []
+        )
+        if values and mark.name == "launch_bounds":
+            bounds = [*values, ZERO]
+            fits = less(BLOCK_THREADS, values[0] + 1)
+            lowering.requirements[fits] = f"{kernel.line}: the block exceeds __launch_bounds__"
+        elif values and mark.name == "reqd_work_group_size":
+            bounds = [BLOCK_THREADS, ZERO]
+            for size, required in zip(BLOCK, values, strict=False):
+                reason = f"{kernel.line}: the block differs from reqd_work_group_size"
+                lowering.requirements[make("zero", size - required)] = reason
+    if isinstance(lowering, FpgaLowering):
+        lowering.enter(kernel)
+    lowering.statement(kernel.body)
+    is_fpga = isinstance(lowering, FpgaLowering)
+    finish = (FpgaFinish if is_fpga else Finish)(lowering.loops, args, assume)
+    body = finish.body(machine.body)
+    buffers = {node.buffer: None for node, _ in traverse(body) if isinstance(node, Access)}
+    requirements = [(finish(test), why) for test, why in lowering.requirements.items()]
+    notes = list(finish.notes)
+    notes += finish.unused()
+    if not is_fpga and not buffers:
+        notes.append(f"{kernel.line}: the kernel stores nothing, so only its launch is timed")
+    program = Program(
+        kernel.name,
+        kernel.line,
+        body,
+        list(buffers),
+        [(test, why) for test, why in requirements if test is not TRUE and not test.unknown],
+        notes,
+        (bounds[0], bounds[1]),
+        tuple(lowering.scopes[0].values()) if isinstance(lowering, FpgaLowering) else (),
+    )
+    return program, lowering.escaped

@@ -1,0 +1,191 @@
+"""From source and configurations to Programs, with as few parses as give the same result."""
+
+import gc
+import re
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+
+import numpy as np
+
+from kernelcast.analytic.arrays import Array, distinct_rows
+from kernelcast.analytic.errors import KernelcastError, suggest
+from kernelcast.analytic.executor.finish import UNUSED
+from kernelcast.analytic.frontends.clang.diagnostics import Diagnostics, Rejected
+from kernelcast.analytic.frontends.clang.entry import epilogue, find_kernel, kernel_names, lower
+from kernelcast.analytic.frontends.clang.pragmas import word_code
+from kernelcast.analytic.frontends.clang.syntax import Syntax, Tree
+from kernelcast.analytic.frontends.clang.unit import Unit
+from kernelcast.analytic.frontends.clang.used import used_source
+from kernelcast.analytic.frontends.clang.variants import Preprocessor, macro_text
+from kernelcast.analytic.ir.terms import ZERO
+from kernelcast.analytic.ir.tree import WORDS, Program
+from kernelcast.analytic.kernel import Kernel
+from kernelcast.analytic.spec.assumptions import trips_column
+from kernelcast.analytic.spec.bundle import Bundle
+from kernelcast.analytic.target import Target
+
+# The lowering recurses once for each operator in a long sum, and each link of an else-if chain.
+_RECURSION_LIMIT = 10_000
+
+
+@contextmanager
+def _room_to_lower() -> Iterator[None]:
+    """A deeper stack, and no search for garbage among the many objects that are all still alive."""
+    limit, was_collecting = sys.getrecursionlimit(), gc.isenabled()
+    sys.setrecursionlimit(max(limit, _RECURSION_LIMIT))
+    gc.disable()
+    try:
+        yield
+    finally:
+        sys.setrecursionlimit(limit)
+        if was_collecting:
+            gc.enable()
+
+
+class ClangFrontend:
+    """Parses one kernel for one target, and remembers the results."""
+
+    def __init__(self, kernel: Kernel, target: Target) -> None:
+        self.name = name = kernel.name
+        self.assume = kernel.assume
+        self._is_in_job = kernel.is_in_job
+        self._entries = [launch.name for launch in kernel.job]
+        self._first = {key: macro_text(values[0]) for key, values in kernel.parameters.items()}
+        self._lacks_shared_bytes = kernel.shared_bytes == 0 and not kernel.toolchain
+        self.defines = {key: macro_text(value) for key, value in kernel.defines.items()}
+        assumed = map(trips_column, [None, *range(len(kernel.assume))])
+        self.args = {*kernel.args, *kernel.derived, *assumed}
+        overridden = frozenset({*kernel.parameters, *kernel.defines})
+        self.unit = Unit(kernel.bundle, kernel.language, target, overridden)
+        self.preprocessor = Preprocessor(self.unit, self.defines, kernel.parameters)
+        self._values = [str(value) for values in kernel.parameters.values() for value in values]
+        read = self.preprocessor.mentioned | self.preprocessor.reached_from(
+            [name or "", *kernel.expressions, *self._values]
+        )
+        self._notes = [
+            f"the parameter {key} is never read, so it changes nothing"
+            for key, values in kernel.parameters.items()
+            if key not in read and len(values) > 1 and not kernel.is_in_job
+        ]
+        self._notes += [
+            f"{file.name}:{number}: {note}"
+            for file, rewritten in self.unit.pragmas.items()
+            for number, note in rewritten.notes
+        ]
+        # Parameters that need a parse for each value. More are found as the code is lowered.
+        self.structural = self.preprocessor.hidden | self.preprocessor.reached_from([name or ""])
+        self._programs: dict[tuple[object, ...], Program] = {}
+        self._used: Bundle | None = None
+
+    def programs(
+        self, parameters: Mapping[str, Array], rows: int
+    ) -> Iterator[tuple[Array, Program | str]]:
+        # Only a plain int literal is one token whose type does not depend on its value.
+        self.structural |= {
+            name
+            for name, column in parameters.items()
+            if column.dtype.kind not in "iub" or column.min() < 0 or column.max() >= 2**31
+        }
+        # A value such as "2 * TILE" could hide other parameters from the preprocessor's trace.
+        for column in parameters.values():
+            if column.dtype.kind in "OU":
+                self.structural |= set(re.findall(r"\w+", " ".join(map(str, set(column)))))
+        paths = self.preprocessor.paths(parameters, rows)
+        pending = [np.arange(rows)]
+        while pending:
+            group = pending.pop()
+            fixed = sorted(self.structural & parameters.keys())
+            columns = [paths[group], *(parameters[name][group] for name in fixed)]
+            first, part = distinct_rows(columns, len(group))
+            if len(first) > 1:
+                order = np.argsort(part, kind="stable")
+                pending += np.split(group[order], np.cumsum(np.bincount(part))[:-1])
+                continue
+            macros = {name: macro_text(column[group[0]]) for name, column in parameters.items()}
+            key = (paths[group[0]], *((name, macros[name]) for name in fixed))
+            try:
+                with _room_to_lower():
+                    program = self._programs.get(key) or self._parse(macros)
+            except Rejected as rejection:
+                alike = len(group) if "#error" in str(rejection) else 1
+                yield group[:alike], str(rejection).rstrip(".")
+                pending += [group[alike:]] if alike < len(group) else []
+                continue
+            if fixed == sorted(self.structural & parameters.keys()):
+                self._programs[key] = program
+                yield group, program
+            else:
+                pending.append(group)
+
+    def count_parses(self, parameters: Mapping[str, Array], rows: int) -> int:
+        fixed = [parameters[name] for name in self.structural & parameters.keys()]
+        return len(distinct_rows([self.preprocessor.paths(parameters, rows), *fixed], rows)[0])
+
+    def coded(self, parameters: Mapping[str, Array]) -> dict[str, Array]:
+        """Those whose values are the keywords of a pragma."""
+        in_pragmas = {name for file in self.unit.pragmas.values() for name in file.names}
+        coded = {}
+        for name in in_pragmas & parameters.keys():
+            if parameters[name].dtype.kind == "U":
+                words, position = np.unique(parameters[name], return_inverse=True)
+                codes = [word_code(str(word)) for word in words]
+                if None not in codes:
+                    coded[name] = np.array(codes)[position]
+                elif (word := str(words[codes.index(None)])).isidentifier() and (
+                    word not in self.preprocessor.bodies
+                ):
+                    raise KernelcastError(
+                        f"{self.unit.bundle.files[0].name}: {name} is {word!r}, which no pragma "
+                        f"takes.{suggest(word, [*WORDS, 'cg'])}"
+                    )
+        return coded
+
+    def branching_parameters(self) -> list[str]:
+        return [name for name in self._first if name in self.preprocessor.tested]
+
+    def function(self) -> Syntax:
+        """The kernel's function under the first value of each parameter."""
+        return self.read(self._first)[0]
+
+    def argument_names(self) -> list[str]:
+        return [parameter.name for parameter in self.function().parameters]
+
+    def used_source(self) -> Bundle:
+        if self._used is None:
+            tree = self._tree(self._first)
+            names = [name or " ".join(kernel_names(tree)) for name in self._entries]
+            roots = [*names, *self._values, *self.defines.values()]
+            taken = self.preprocessor.taken(self._first)
+            self._used = used_source(tree, self.preprocessor, taken, roots)
+        return self._used
+
+    def _tree(self, parameters: Mapping[str, str]) -> Tree:
+        macros = {**parameters, **self.defines}
+        parsed = self.unit.parse(macros, epilogue(self.name), guarded=self.preprocessor.may_explode)
+        return Tree(self.unit, parsed, list(macros))
+
+    def read(self, parameters: Mapping[str, str]) -> tuple[Syntax, Diagnostics]:
+        """The kernel's function in a parse with these values, and that parse's errors."""
+        tree = self._tree(parameters)
+        diagnostics = Diagnostics(tree, self.preprocessor)
+        return find_kernel(tree, self.name, diagnostics), diagnostics
+
+    def _parse(self, parameters: Mapping[str, str]) -> Program:
+        kernel, diagnostics = self.read(parameters)
+        symbolic = parameters.keys() - self.structural
+        try:
+            program, escaped = lower(kernel, diagnostics, symbolic, self.args, self.assume)
+        except RecursionError:
+            raise KernelcastError(f"{kernel.line}: the code is nested too deeply.") from None
+        self.structural |= escaped
+        if self._lacks_shared_bytes:
+            program.assumptions += [
+                f"the shared array {buffer.name} gets its size at launch, but shared_bytes is 0"
+                for buffer in program.buffers
+                if buffer.space == "shared" and buffer.size_bytes is ZERO
+            ]
+        if self._is_in_job:  # another launch may use it
+            program.assumptions = [note for note in program.assumptions if UNUSED not in note]
+        program.assumptions += self._notes
+        return program

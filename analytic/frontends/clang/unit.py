@@ -1,0 +1,189 @@
+"""Hands a bundle to clang: virtual files, the prelude, the parameters and the diagnostics."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cache, cached_property
+from pathlib import Path
+from typing import Any
+
+from clang import cindex
+
+from kernelcast.analytic.errors import KernelcastError
+from kernelcast.analytic.frontends.clang import guard
+from kernelcast.analytic.frontends.clang.pragmas import Rewritten, rewrite_pragmas
+from kernelcast.analytic.ir.tree import FULL_UNROLL, Line
+from kernelcast.analytic.spec.bundle import (
+    DIRECTIVE,
+    Bundle,
+    SourceFile,
+    header_of,
+    without_comments,
+)
+from kernelcast.analytic.spec.source import TOOLCHAINS
+from kernelcast.analytic.target import Target
+
+ROOT = "/kernelcast/"
+PARAMETERS = ROOT + "parameters"
+PRELUDE = ROOT + "prelude"
+MAIN = ROOT + "main"
+UNROLL_MARKER = "__kc_unroll"
+
+_NATIVE = Path(cindex.__file__).parent / "native"
+_CXX = (
+    *("-x", "cuda", "--cuda-device-only", "-nocudainc", "-nocudalib", "-std=c++20"),
+    *("-ffreestanding", "-isystem", str(_NATIVE / "libcxx")),
+)
+_HLS = ("-target", "x86_64-linux-gnu", "-ffreestanding")
+_FLAGS = {
+    "cuda": _CXX,
+    "hip": _CXX,
+    "opencl": ("-x", "cl", "-cl-std=CL2.0", "-target", "spir64"),
+    "c": ("-x", "c", "-std=gnu11", *_HLS),
+    "c++": ("-x", "c++", "-std=c++17", *_HLS, "-isystem", str(_NATIVE / "libcxx")),
+}
+_COMMON = ("-nostdinc", "-isystem", str(_NATIVE / "resource" / "include"), "-w", "-ferror-limit=0")
+# Legal in the older standards that many kernels were written to.
+_LENIENT = ("-Wno-register", "-Wno-c++11-narrowing", "-Wno-incompatible-pointer-types")
+# Standard headers that device code uses and that parse without a C library.
+_STANDARD = frozenset({"type_traits", "limits", "utility", "initializer_list"})
+_TOOLKIT = frozenset({"cuda_fp16.h", "cuda_bf16.h"})
+_UNROLL = re.compile(r"\s*(?:(nounroll)|unroll\b(.*))", re.DOTALL)
+_UNROLL_OPERATOR = re.compile(r'_Pragma\s*\(\s*"\s*(unroll\b[^"]*|nounroll\s*)"\s*\)')
+_UNROLL_HINT = re.compile(r"__attribute__\s*\(\(\s*opencl_unroll_hint\s*(\([^()]*\))?\s*\)\)")
+_NOT_A_LOOP = re.compile(r"\s*(?:[{};]|(?!for\b|while\b|do\b)\w+\s*[^\w\s(]|(?!do\b)\w+[ \t]+\w)")
+
+
+def _marker(factor: str) -> str:
+    """Clang hides `#pragma unroll`. As an `if` before the loop, its factor is an expression."""
+    return f"if ({UNROLL_MARKER}({factor.strip() or FULL_UNROLL})); else "
+
+
+def _unroll_marker(pragma: str) -> str | None:
+    match = _UNROLL.fullmatch(pragma.replace("\\\n", " "))
+    return match and _marker("1" if match[1] else match[2].rstrip("; \t"))
+
+
+@cache
+def _prelude(name: str) -> str:
+    return (Path(__file__).parent / "prelude" / name).read_text(encoding="utf-8")
+
+
+@cache
+def _index() -> Any:
+    return cindex.Index.create()
+
+
+@dataclass(frozen=True)
+class Unit:
+    """Source prepared for any number of parses."""
+
+    bundle: Bundle
+    language: str
+    target: Target
+    # Parameters and defines. They replace any #define of the same name in the source.
+    overridden: frozenset[str]
+
+    @cached_property
+    def texts(self) -> list[str]:
+        """Each file without comments, with its directives rewritten and its lines in place."""
+        return [self._rewrite(file) for file in self.bundle.files]
+
+    @cached_property
+    def missing_headers(self) -> list[str]:
+        """Quoted headers that were not found: the likely cause of an undeclared name."""
+        return [
+            header
+            for file in self.bundle.files
+            for header in re.findall(r'^\s*#\s*include\s*"([^"]+)"', file.text, re.MULTILINE)
+            if header not in dict(file.includes)
+        ]
+
+    @property
+    def is_fpga(self) -> bool:
+        return self.target.name in TOOLCHAINS
+
+    @cached_property
+    def pragmas(self) -> dict[SourceFile, Rewritten]:
+        """Each file with its FPGA pragmas as code."""
+        return {
+            file: rewrite_pragmas(without_comments(file.text), self.target.name, self.overridden)
+            for file in (self.bundle.files if self.is_fpga else ())
+        }
+
+    def for_compiler(self, file: SourceFile) -> str:
+        """A file for NVIDIA's own compiler, which reads its pragmas and its half types itself."""
+        return self._rewrite(file, for_clang=False)
+
+    def _rewrite(self, file: SourceFile, *, for_clang: bool = True) -> str:
+        text = self.pragmas[file].text if self.is_fpga else without_comments(file.text)
+        # In ASCII, clang's byte offsets are positions in the string.
+        text = text.encode("ascii", "backslashreplace").decode()
+        includes = dict(file.includes)
+
+        def rewrite(match: re.Match[str]) -> str:
+            directive, argument = match.groups()
+            new: str | None = None
+            if directive == "include":
+                header = header_of(argument)
+                if header in includes:
+                    new = f'#include "{ROOT}{includes[header]}"'
+                elif (
+                    header not in (_STANDARD if for_clang else _TOOLKIT)
+                    or self.language == "opencl"
+                ):
+                    new = ""
+            elif directive in ("define", "undef"):
+                name = re.match(r"\s*(\w*)", argument)
+                new = "" if name and name[1] in self.overridden else None
+            elif directive == "line":
+                new = ""
+            elif directive == "pragma" and for_clang and (new := _unroll_marker(argument)):
+                new = "" if _NOT_A_LOOP.match(text, match.end()) else new
+            return match.group() if new is None else new + "\n" * argument.count("\n")
+
+        text = DIRECTIVE.sub(rewrite, text)
+        if not for_clang:
+            return text
+        text = _UNROLL_OPERATOR.sub(lambda match: _unroll_marker(match[1]) or "", text)
+        return _UNROLL_HINT.sub(lambda match: _marker(match[1] or ""), text)
+
+    @cached_property
+    def prelude(self) -> str:
+        """The declarations and macros that the vendor's compiler provides."""
+        is_opencl = self.language == "opencl"
+        if self.is_fpga:
+            return _prelude("opencl.h") + _prelude("intel.h") if is_opencl else _prelude("hls.h")
+        macros = "".join(
+            f"#undef {name}\n" + (f"#define {name} {value}\n" if value else "")
+            for name, value in self.target.macros(self.language).items()
+        )
+        return macros + _prelude("opencl.h" if is_opencl else "cuda.h")
+
+    def clang(self, main: str, files: Mapping[str, str], *, guarded: bool) -> Any:
+        """Parse `main` after the prelude."""
+        unsaved = {MAIN: f'#include "{PRELUDE}"\n{main}', PRELUDE: self.prelude, **files}
+        flags = [*_FLAGS[self.language], *_COMMON, *_LENIENT]
+        if guarded and not guard.parse_ends(MAIN, flags, unsaved):
+            raise KernelcastError(
+                f"{self.bundle.files[0].name}: its macros, templates or expressions do not finish "
+                f"expanding within {guard.MAX_SECONDS} seconds and {guard.MAX_BYTES >> 30} GiB."
+            )
+        try:
+            return _index().parse(MAIN, flags, list(unsaved.items()))
+        except cindex.TranslationUnitLoadError:
+            raise KernelcastError(f"{self.bundle.files[0].name}: clang cannot parse it.") from None
+
+    def parse(self, macros: Mapping[str, str], epilogue: str, *, guarded: bool) -> Any:
+        """Parse the source. Line i of the file PARAMETERS defines the i-th macro."""
+        files = {f"{ROOT}{i}": text for i, text in enumerate(self.texts)}
+        files[PARAMETERS] = "".join(f"#define {name} {text}\n" for name, text in macros.items())
+        named = [PARAMETERS, *(f"{ROOT}{i}" for i in range(self.bundle.named))]
+        return self.clang(
+            "".join(f'#include "{name}"\n' for name in named) + epilogue, files, guarded=guarded
+        )
+
+    def line(self, file: str, number: int) -> Line | None:
+        """The user's file and line for a place in a virtual file, if it is one of theirs."""
+        position = file.removeprefix(ROOT)
+        return Line(self.bundle.files[int(position)].name, number) if position.isdigit() else None

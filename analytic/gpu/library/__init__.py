@@ -1,0 +1,1 @@
+"""Vendor libraries' operators, which have no source to read."""

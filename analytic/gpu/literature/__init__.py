@@ -1,0 +1,1 @@
+"""Published GPU models, which run beside the main one."""

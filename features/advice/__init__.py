@@ -1,0 +1,1 @@
+"""Explanations of one configuration: where its time goes, and what would help."""

@@ -1,0 +1,153 @@
+"""Applies what a model knows to one kernel on one device."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from kernelcast.analysis import EXACT, Configurations, in_pieces
+from kernelcast.analytic.arrays import Array
+from kernelcast.analytic.kernel import Kernel
+from kernelcast.features.hooks import (
+    FEATURE,
+    REPORT,
+    REQUIRED,
+    RESOURCE,
+    DesignExtractor,
+    Device,
+    FeatureExtractor,
+)
+from kernelcast.learning.cases import TIME, Setting, analytic, table_of
+from kernelcast.learning.fitting import estimate
+from kernelcast.learning.inputs import rows_of
+from kernelcast.learning.prior import Prior, pool_key
+from kernelcast.learning.residual import TREE_SHARE, Correction
+
+# The correction for configurations that come with the compiler's own register counts.
+EXACT_TIME = "time_ms with exact registers"
+_CLOCK = f"{RESOURCE}clock_mhz"
+_FACTORS_SHOWN, _REST = 6, "other features"
+# Trees that move the time by less are not split up by feature, which would import XGBoost.
+_LEAST_ITEMISED = 0.01
+
+
+@dataclass(frozen=True)
+class Predictor:
+    """It needs nothing else, so it can be sent to another process."""
+
+    kernel: Kernel
+    device: Device
+    extractor: FeatureExtractor
+    setting: Setting
+    prior: Prior
+    # By target. Empty without runs of this kernel on this device.
+    corrections: dict[str, Correction]
+    # Whether the prior's pools have learnt from the user's runs of other kernels.
+    has_own_pool: bool = False
+
+    def __call__(self, configs: Configurations) -> tuple[dict[str, Array], str]:
+        """The columns of a prediction, and what they rest on."""
+        columns = in_pieces(self._columns, self.kernel, configs)
+        source = next(iter(columns.pop("source")), "")
+        if source in ("prior", "analytic") and self.has_own_pool:
+            source = "other kernels"
+        return columns, source
+
+    def _table(self, configs: Configurations) -> dict[str, Array]:
+        return table_of(self.kernel, configs, self.device, self.extractor)
+
+    def _inputs(self, configs: Configurations) -> tuple[dict[str, Array], Correction | None]:
+        """The features of these configurations, and the correction of the time that reads them."""
+        table = self._table(configs)
+        if not self.corrections or configs.columns.keys().isdisjoint(EXACT):
+            return table, self.corrections.get(TIME)
+        if "registers" in configs.columns and EXACT_TIME in self.corrections:
+            return table, self.corrections[EXACT_TIME]
+        # It learnt from estimated registers, and makes up for their errors itself. The exact
+        # ones still decide whether a launch fits.
+        estimated = self._table(configs.without(EXACT))
+        for name in REQUIRED:
+            estimated[name] = np.where(table["feasible"], estimated[name], table[name])
+        return estimated, self.corrections[TIME]
+
+    def _columns(self, configs: Configurations) -> dict[str, Array]:
+        table, correction = self._inputs(configs)
+        feasible = table["feasible"]
+        usable = table if feasible.all() else rows_of(table, feasible)
+        mean, half_width, source = estimate(usable, self.setting, self.prior, correction)
+        times = np.full((3, configs.rows), np.nan)
+        times[:, feasible] = usable["analytic_ms"] * np.exp(
+            [mean, mean - half_width, mean + half_width]
+        )
+        columns = dict(zip((TIME, "low_ms", "high_ms"), times, strict=True))
+        columns |= {name: table[name] for name in REQUIRED}
+        if isinstance(self.extractor, DesignExtractor):
+            factors = {name: self._factor(table, usable, name) for name in self.extractor.resources}
+            columns |= _resources(table, factors, configs)
+            if _CLOCK in table:  # the time's correction made up for a clock that may now be known
+                times *= np.where(_is_reported(configs, _CLOCK), factors[_CLOCK], 1)
+            clock = columns.get(_CLOCK, 1.0) / table.get(_CLOCK, 1.0)
+            columns["cycles"] = table["cycles"] * times[0] / table["analytic_ms"] * clock
+        return columns | {"source": np.full(configs.rows, source, dtype=object)}
+
+    def _factor(self, table: dict[str, Array], usable: dict[str, Array], name: str) -> Array:
+        """The learnt factor on the analytic estimate of a resource."""
+        factor, correction = np.ones(len(table["feasible"])), self.corrections.get(name)
+        logs = estimate(usable, self.setting, self.prior, correction, name)[0]
+        factor[table["feasible"]] = np.exp(logs)
+        return factor
+
+    def factors(self, config: Configurations) -> dict[str, float]:
+        """The factors whose product is one configuration's predicted over its analytic time."""
+        table, correction = self._inputs(config)
+        if not table["feasible"][0]:
+            return {}
+        hints, parts = self.prior.hints(self.setting, TIME, table), defaultdict[str, float](float)
+        if not config.columns.keys().isdisjoint(EXACT):
+            exact = self._table(config)
+            parts["estimated registers"] = np.log(table["analytic_ms"] / exact["analytic_ms"])[0]
+        if _CLOCK in table and np.all(_is_reported(config, _CLOCK)):
+            parts["the reported clock"] = np.log(self._factor(table, table, _CLOCK))[0]
+        stages: list[Any] = list(self.prior.pools.get(pool_key(self.setting, TIME), []))
+        if correction:
+            table, stages = table | hints.columns, [correction]
+            parts["similar runs"] = correction.stages(table)[1][0]
+        else:
+            pooled = self.prior.pooled(self.setting, TIME, table)
+            parts["this kernel's runs elsewhere"] = (hints.estimate - pooled)[0]
+        for stage in stages:
+            parts["component weights"] += stage.weights(table)[0] * getattr(stage, "share", 1.0)
+            if not stage.trees:
+                continue
+            inputs, share = stage.encoding(table), TREE_SHARE if correction else stage.share
+            whole = share * stage.trees(inputs)[0]
+            if abs(whole) < _LEAST_ITEMISED:
+                parts[_REST] += whole
+                continue
+            shares = share * stage.trees.contributions(inputs)[0]
+            parts["component weights"] += whole - shares.sum()
+            for name, part in zip(stage.encoding.names, shares, strict=True):
+                parts[name.removeprefix(FEATURE).split("#")[0]] += part
+        rest = parts.pop(_REST, 0.0)
+        ranked = sorted(parts.items(), key=lambda item: -abs(item[1]))
+        rest += sum(part for _, part in ranked[_FACTORS_SHOWN:])
+        ranked[_FACTORS_SHOWN:] = [(_REST, rest)]
+        return {name: float(np.exp(part)) for name, part in ranked if abs(part) > 1e-9}
+
+
+def _resources(
+    table: dict[str, Array], factors: dict[str, Array], configs: Configurations
+) -> dict[str, Array]:
+    """An FPGA design's area and clock: as reported, or else as learnt."""
+    columns = {name: column for name, column in table.items() if name.startswith(RESOURCE)}
+    for name, factor in factors.items():
+        learnt = np.maximum(analytic(table, name) * factor - 1, 0)
+        learnt = np.where(table["feasible"], learnt, table[name])
+        learnt = learnt if name == _CLOCK else np.rint(learnt)
+        columns[name] = np.where(_is_reported(configs, name), table[name], learnt)
+    return columns
+
+
+def _is_reported(configs: Configurations, resource: str) -> Any:
+    return np.isfinite(configs.columns.get(resource.replace(RESOURCE, REPORT), np.nan))

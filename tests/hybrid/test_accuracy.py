@@ -1,0 +1,83 @@
+"""Floors on the public sets that need no kernel source, and the prior's match with the code."""
+
+import json
+
+import numpy as np
+import pytest
+
+from kernelcast.datasets.sets import load_space, space_names
+from kernelcast.evaluation import sweeps
+from kernelcast.evaluation.protocols import Trial, case_of, overall
+from kernelcast.learning.gaussian_process import _basis, negative_log_posterior
+from kernelcast.learning.pooling import PriorBuilder
+from kernelcast.learning.prior import Prior
+from kernelcast.learning.shipped import FOLDER, read_prior
+from kernelcast.prior.witness import FILE, witness
+
+
+def test_the_shipped_prior_was_fitted_under_this_code():
+    assert witness() == pytest.approx(json.loads(FILE.read_text()), rel=1e-6, abs=1e-6), (
+        "The models have changed. Rebuild the prior: python -m kernelcast.prior"
+    )
+
+
+def test_the_shipped_prior_holds_nothing_about_single_kernels():
+    priors = [read_prior(file.stem.removeprefix("pools-")) for file in FOLDER.glob("*.npz")]
+    assert len(priors) >= 5
+    for prior in priors:
+        assert prior.pools and not prior.experts
+        read = {name for (pool,) in prior.pools.values() for name in pool.encoding.names}
+        assert all(name.startswith("feature.") for name in read)
+
+
+@pytest.fixture
+def cases(data_dir, monkeypatch):
+    monkeypatch.setenv("KERNELCAST_DATA", str(data_dir))
+    return lambda name: [case_of(load_space(one)) for one in space_names(name)]
+
+
+def scores(trials):
+    return overall(sweeps.run(trials)[0]).set_index("runs")
+
+
+def test_stencils_from_counts(cases):
+    table = scores(
+        [Trial("new-kernel", one, Prior(), [0, 20], 2) for one in cases("fermi-stencils")]
+    )
+    assert table["analytic_rank_correlation"][0] > 0.9
+    assert table["analytic_mape"][0] < 31
+    assert table["hybrid_mape"][20] < 13
+    assert table["gain"][20] > 1.35
+    assert 85 < table["hybrid_coverage"][20] < 95
+
+
+def test_library_products_on_a_hidden_device(cases):
+    builder, known = PriorBuilder(), [case.sample(1000) for case in cases("neusight")]
+    trials = []
+    for case in known:
+        others = [other for other in known if other.setting.device != case.setting.device]
+        trials.append(Trial("new-device", case, builder.build(others), [0, 50], 1))
+    table = scores(trials)
+    assert table["hybrid_mape"][0] < 14
+    assert table["hybrid_mape"][50] < 9.5
+    assert table["gain"][50] > 1.8
+    assert 80 < table["hybrid_coverage"][0] < 95
+
+
+@pytest.mark.parametrize("columns", [0, 1, 5])
+def test_the_gaussian_processs_gradient_against_finite_differences(columns):
+    rng = np.random.default_rng(columns)
+    inputs, target, linear = (
+        rng.normal(size=(25, columns)),
+        rng.normal(size=25),
+        rng.random((25, 2)),
+    )
+    theta, prior_mean = rng.normal(-0.5, 0.5, (2, 3 + columns))
+    given = prior_mean, inputs, _basis(inputs), linear @ linear.T, target
+    steps = np.eye(len(theta)) * 1e-5
+    above, below = (
+        np.array([negative_log_posterior(theta + step, *given)[0] for step in sign * steps])
+        for sign in (1, -1)
+    )
+    gradient = negative_log_posterior(theta, *given)[1]
+    assert gradient == pytest.approx((above - below) / 2e-5, rel=1e-5, abs=1e-6)
