@@ -5,12 +5,18 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+from kernelcast.analytic.errors import KernelcastError
 from kernelcast.analytic.spec.assumptions import read_assumptions
+from kernelcast.analytic.spec.buffers import read_data, read_sizes
 from kernelcast.analytic.spec.bundle import Bundle, SourceFile, read_bundle
 from kernelcast.analytic.spec.launch import read_job
+from kernelcast.analytic.spec.options import read_options
 from kernelcast.analytic.spec.source import read_source
 from kernelcast.analytic.spec.space import read_space
 from kernelcast.analytic.spec.values import PathLike, Scalar, Size, listed
+
+# As a loop of launches finds the caches, and as a profiler that flushes them does.
+CACHES = ("warm", "cold")
 
 
 class Kernel:
@@ -34,13 +40,27 @@ class Kernel:
         profile: Mapping[str, Scalar] | None = None,
         then: Sequence[Mapping[str, Any]] = (),
         library: str | None = None,
+        compiler_options: str | Sequence[str] = (),
+        buffer_bytes: Mapping[str, Size] | None = None,
+        data: Mapping[str, Any] | None = None,
+        cache: str = "warm",
     ) -> None:
-        self.space = space = read_space(parameters or {}, restrictions, args or {}, defines or {})
+        self.options = options = read_options(compiler_options)
+        macros = {n: value for n, value in options.defines.items() if n not in (parameters or {})}
+        macros |= defines or {}
+        self.space = space = read_space(parameters or {}, restrictions, args or {}, macros)
+        self.buffer_bytes, self.data = read_sizes(buffer_bytes or {}), read_data(data or {})
+        if cache not in CACHES:
+            raise KernelcastError(f'cache is {cache!r}. It must be "warm" or "cold".')
+        self.cache, self.compiler_options = cache, options.words
         first = {"name": name, "block": block, "grid": grid, "shared_bytes": shared_bytes}
         self.job = read_job(first, listed(then), is_task=bool(toolchain or library))
         self.assume = read_assumptions(listed(assume))
         if not isinstance(source, Bundle):
-            source = read_bundle([*map(Path, listed(source))], [*map(Path, listed(include_dirs))])
+            source = read_bundle(
+                [*map(Path, listed(source))],
+                [*map(Path, listed(include_dirs)), *options.include_dirs],
+            )
         self.source = read_source(source, profile or {}, library, language, toolchain)
 
         # The arguments can be read back under their own names.
@@ -56,13 +76,15 @@ class Kernel:
         self.args, self.derived, self.defines = space.args, space.derived, space.defines
         space.check(self.expressions)
 
+        # A stored kernel was accepted once, and its source has been cut down since.
+        self.checks_names = True
         # Each later launch as a kernel of its own, with the condition under which it happens.
         self.followers: list[tuple[Kernel, str]] = []
         self.is_in_job = len(self.job) > 1
         for later in map(asdict, self.job[1:]):
             when = later.pop("when")
             alone = self.replace(**later, then=(), restrictions=[*self.restrictions, when])
-            alone.is_in_job = True
+            alone.is_in_job, alone.checks_names = True, False
             self.followers.append((alone, when))
 
     def __repr__(self) -> str:
@@ -80,13 +102,14 @@ class Kernel:
             *(size for launch in self.job for size in (*launch.sizes, launch.when)),
             *self.profile.values(),
             *self.derived.values(),
-            *(assumption.trips for assumption in self.assume),
+            *self.buffer_bytes.values(),
+            *(size for one in self.assume for size in (one.trips, one.range)),
         )
         return [size for size in sizes if isinstance(size, str)]
 
     def _arguments(self) -> dict[str, Any]:
         keys = "name block grid shared_bytes parameters restrictions defines"
-        keys += " language toolchain profile library"
+        keys += " language toolchain profile library compiler_options buffer_bytes data cache"
         return {
             **{key: getattr(self, key) for key in keys.split()},
             "source": self.bundle,
@@ -97,11 +120,14 @@ class Kernel:
 
     def replace(self, **arguments: Any) -> "Kernel":
         """A kernel like this one, with other values for some arguments."""
-        return Kernel(**self._arguments() | arguments)
+        kernel = Kernel(**self._arguments() | arguments)
+        kernel.checks_names = self.checks_names and "source" not in arguments
+        return kernel
 
     def to_dict(self) -> dict[str, Any]:
-        """Everything about the kernel, its source included, as JSON values."""
-        return self._arguments() | {"source": asdict(self.bundle)}
+        """Everything about the kernel, its source included, as JSON values and arrays."""
+        data = {name: contents.values for name, contents in self.data.items()}
+        return self._arguments() | {"source": asdict(self.bundle), "data": data}
 
     @classmethod
     def from_dict(cls, stored: Mapping[str, Any]) -> "Kernel":
@@ -109,4 +135,6 @@ class Kernel:
             SourceFile(file["name"], file["text"], tuple(map(tuple, file["includes"])))
             for file in stored["source"]["files"]
         )
-        return cls(**{**stored, "source": Bundle(files, stored["source"]["named"])})
+        kernel = cls(**{**stored, "source": Bundle(files, stored["source"]["named"])})
+        kernel.checks_names = False
+        return kernel

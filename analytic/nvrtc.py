@@ -1,13 +1,14 @@
 """Asks NVIDIA's run-time compiler for a kernel's registers and spills. It needs no GPU."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 from kernelcast.analytic.errors import KernelcastError
+from kernelcast.analytic.spec.options import Options
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,9 @@ def _toolkit_headers() -> list[Path]:
     return [Path(folder, "cuda_runtime", "include") for folder in folders or []]
 
 
-def compile_kernel(source: str, headers: Mapping[str, str], name: str, target: str) -> Compiled:
+def compile_kernel(
+    source: str, headers: Mapping[str, str], name: str, target: str, flags: Sequence[str] = ()
+) -> Compiled:
     nvrtc = library()
     if int(re.sub(r"\D", "", target)) not in nvrtc.nvrtcGetSupportedArchs()[1]:
         raise KernelcastError(f"The installed NVRTC cannot compile for {target}.")
@@ -47,7 +50,7 @@ def compile_kernel(source: str, headers: Mapping[str, str], name: str, target: s
     try:
         nvrtc.nvrtcAddNameExpression(program, name.encode())
         options = [f"-arch={target}", "-std=c++17", "-default-device", "-w", "--ptxas-options=-v"]
-        options += [f"-I{folder}" for folder in _toolkit_headers()]
+        options += [f"-I{folder}" for folder in _toolkit_headers()] + list(flags)
         (status,) = nvrtc.nvrtcCompileProgram(program, len(options), [o.encode() for o in options])
         buffer = bytearray(nvrtc.nvrtcGetProgramLogSize(program)[1])
         nvrtc.nvrtcGetProgramLog(program, buffer)
@@ -67,3 +70,15 @@ def compile_kernel(source: str, headers: Mapping[str, str], name: str, target: s
         raise KernelcastError(f"NVRTC reported no registers for {name}.")
     frame, stores, registers = map(int, report.groups())
     return Compiled(registers, min(frame, stores))
+
+
+def flags_of(options: Options) -> list[str]:
+    """The options that change the code, as NVRTC spells them."""
+    flags = {
+        "--use_fast_math": options.fast_math,
+        "--prec-div=false": options.fast_division,
+        "--prec-sqrt=false": options.fast_root,
+        "--fmad=false": not options.contracts,
+        f"--maxrregcount={options.max_registers}": options.max_registers,
+    }
+    return [flag for flag, is_set in flags.items() if is_set]

@@ -24,6 +24,9 @@ EVENTS = (
     "instructions",
     "branches",
     "barriers",
+    # Those among them at which all blocks meet.
+    "grid_barriers",
+    "clock_wait_cycles",
     *(
         f"global_{kind}_{unit}"
         for kind in ("load", "store", "atomic")
@@ -90,6 +93,12 @@ class Profile:
     # Why the configuration cannot be compiled or run; empty if it can.
     problem: Array
     assumptions: Array
+    # The share of the blocks that would do all the uneven work, if each were like the heaviest.
+    heavy_share: Array
+    # The part of the ARITHMETIC counts, and of the distinct "sectors", that rests on no guess.
+    certain: Mapping[str, Array]
+    # By ("block" or "warp", event): how much more than the mean the heaviest has, as a share of it.
+    excess: Mapping[tuple[str, str], Array] = field(default_factory=dict)
     # Totals for each stage between barriers: instructions, warp_sfu, warp_fp64, shared_wavefronts
     # and global_sectors. `<total>_on_all_warps` is what the first and the fourth would be if idle
     # warps took part, so that their ratio is the share of active warps.
@@ -116,6 +125,15 @@ class Profile:
         """Warps in a block."""
         warps: Array = ceil_div(self.threads, self.warp_size)
         return warps
+
+    def heaviest(self, unit: str) -> dict[str, Array]:
+        """The counts if every "block" or every "warp" were like the heaviest."""
+        return {
+            event: amount * (1 + self.excess[unit, event])
+            if (unit, event) in self.excess
+            else amount
+            for event, amount in self.counts.items()
+        }
 
     def idle(self, total: str) -> Array:
         """How much of a staged total the warps would add that wait at a barrier meanwhile."""
@@ -153,6 +171,8 @@ def rejected(reasons: Array, warp_size: int) -> Profile:
         write_window_sectors=np.zeros((rows, len(WINDOW_BLOCKS))),
         strides=np.full((rows, 2, 4), np.nan),
         bundles=np.full(rows, np.nan),
+        certain={name: np.zeros(rows) for name in (*ARITHMETIC, "sectors")},
+        heavy_share=np.ones(rows),
         problem=reasons.astype(object),
         assumptions=np.full(rows, "", dtype=object),
     )

@@ -13,6 +13,29 @@ from kernelcast.analytic.spec.expressions import evaluate, names_in
 _LARGEST_SIZE = 2**36
 
 
+def with_shapes(kernel: Kernel, given: Mapping[str, Array]) -> dict[str, Array]:
+    """Some tools record only x * y * z. That is x where the spec's launch has one dimension."""
+    found = dict(given)
+    for kind, unit, shape in (("block", "threads", kernel.block), ("grid", "blocks", kernel.grid)):
+        if f"launch.{kind}_{unit}" in given and shape and all(size == 1 for size in shape[1:]):
+            found.setdefault(f"launch.{kind}_x", given[f"launch.{kind}_{unit}"])
+    return found
+
+
+def check_products(kernel: Kernel, columns: Mapping[str, Array], source: str) -> None:
+    """Refuse recorded products that the spec's launch of several dimensions does not give."""
+    for kind, unit, shape in (("block", "threads", kernel.block), ("grid", "blocks", kernel.grid)):
+        recorded = columns.get(f"launch.{kind}_{unit}")
+        if recorded is None or not shape or f"launch.{kind}_x" in columns:
+            continue
+        own = evaluate(" * ".join(f"({size})" for size in shape), {**kernel.defines, **columns})
+        if (differs := np.abs(recorded - own) > 0).any():
+            raise KernelcastError(
+                f"{source}: a launch had {recorded[differs][0]:,.0f} {unit}, which the spec's "
+                f"{kind} does not give. Add a column for each size, or keep the launches of one."
+            )
+
+
 def block_parameters(kernel: Kernel, given: Mapping[str, Array]) -> dict[str, Array]:
     """The parameters that are a block's size along an axis."""
     found: dict[str, Array] = {}

@@ -5,7 +5,18 @@ from dataclasses import dataclass
 from functools import cached_property
 
 # The predefined macros that differ between devices.
-DEVICE_MACROS = re.compile(r"__(CUDA_ARCH|CUDA__|HIP|AMD|NV|gfx)|cl_|FP_FAST")
+DEVICE_MACROS = re.compile(r"__(CUDA_ARCH|CUDA__|HIP|AMD|NV|gfx|GFX|OPENCL_VERSION)|cl_|FP_FAST")
+_NVIDIA_EXTENSIONS = (
+    "cl_nv_pragma_unroll",
+    "cl_nv_compiler_options",
+    "cl_nv_device_attribute_query",
+)
+_AMD_EXTENSIONS = ("cl_amd_media_ops", "cl_amd_media_ops2", "cl_amd_device_attribute_query")
+_INTEL_EXTENSIONS = (
+    *(f"cl_intel_subgroups{kind}" for kind in ("", "_short", "_char", "_long")),
+    *("cl_intel_required_subgroup_size", "cl_intel_device_side_avc_motion_estimation"),
+    "cl_intel_bfloat16_conversions",
+)
 
 
 @dataclass(frozen=True)
@@ -39,18 +50,30 @@ class Target:
 
     def macros(self, language: str) -> dict[str, str]:
         """What the vendor's compiler predefines. An empty value undefines the name."""
+        is_nvidia = bool(self.capability)
         if language == "opencl":
-            return {"__NV_CL_C_VERSION" if self.capability else "__AMD__": "120"}
+            foreign = _AMD_EXTENSIONS if is_nvidia else _NVIDIA_EXTENSIONS
+            return {
+                **dict.fromkeys((*_AMD_EXTENSIONS, *_NVIDIA_EXTENSIONS), "1"),
+                **dict.fromkeys((*foreign, *_INTEL_EXTENSIONS, "__SPIR__", "__SPIR64__"), ""),
+                "__OPENCL_VERSION__": "300" if is_nvidia else "200",
+                **({"__NV_CL_C_VERSION": "120"} if is_nvidia else self._amd | {"__AMD__": "1"}),
+            }
         hip = {"__HIPCC__": "1", "__HIP_DEVICE_COMPILE__": "1"} if language == "hip" else {}
-        if self.capability:
+        if is_nvidia:
             platform = {"__HIP_PLATFORM_NVIDIA__": "1"} if hip else {}
             return {"__CUDACC__": "1", "__CUDA_ARCH__": f"{self.capability}0", **hip, **platform}
+        own = {"__CUDACC__": "1", "__CUDA_ARCH__": "700"}  # CUDA source, as if it had been ported
+        if hip:
+            own = dict.fromkeys(("__CUDA_ARCH__", "__CUDA__", "__NVPTX__", "__PTX__"), "")
+            own |= {"__HIP__": "1", **hip}
+        return own | self._amd | {"__HIP_PLATFORM_AMD__": "1"}
+
+    @property
+    def _amd(self) -> dict[str, str]:
+        family = f"__GFX{self.name.removeprefix('gfx')[:-2]}__"
         return {
-            **(
-                {"__CUDA_ARCH__": "", **hip} if hip else {"__CUDACC__": "1", "__CUDA_ARCH__": "700"}
-            ),
-            "__HIP_PLATFORM_AMD__": "1",
+            **dict.fromkeys(("__AMDGCN__", "__AMDGPU__", f"__{self.name}__", family), "1"),
             "__AMDGCN_WAVEFRONT_SIZE": str(self.warp_size),
             "__AMDGCN_WAVEFRONT_SIZE__": str(self.warp_size),
-            f"__{self.name}__": "1",
         }

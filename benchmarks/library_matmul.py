@@ -32,14 +32,14 @@ def errors(prior: Prior, runs: pd.DataFrame, device: str) -> pd.DataFrame:
     """Percentages for each run: what `kc.predict` would give if it shipped with this prior."""
     kernel, target = kc.load_kernel("library/matmul"), registry().device(device)
     table = table_of(kernel, configurations(kernel, runs), target)
-    mean, half_width, _ = estimate(table, setting_of(kernel, target), prior, None)
+    mean, low, high, _ = estimate(table, setting_of(kernel, target), prior, None)
     ratio = table["analytic_ms"] / runs[TIME]
     return pd.DataFrame(
         {
             "device": target.name,
             "kernelcast": 100 * abs(ratio * np.exp(mean) - 1),
             "analytic": 100 * abs(ratio - 1),
-            "coverage": 100 * (abs(np.log(ratio) + mean) <= half_width),
+            "coverage": 100 * ((low <= -np.log(ratio)) & (-np.log(ratio) <= high)),
         }
     )
 

@@ -6,7 +6,8 @@ from contextlib import suppress
 import numpy as np
 import pandas as pd
 
-from kernelcast.analytic.errors import KernelcastError, suggest
+from kernelcast.analytic.errors import KernelcastError, printable, suggest
+from kernelcast.analytic.spec.names import spelling
 
 BLOCK = ("launch.block_x", "launch.block_y", "launch.block_z")
 GRID = ("launch.grid_x", "launch.grid_y", "launch.grid_z")
@@ -14,6 +15,10 @@ ORIGINS = ("measured", "tool-estimate", "simulated")
 
 LABELS = ("status", "device", "origin", "kernel")
 
+_SYNONYMS = {
+    "device": ("device", "devicename", "gpu", "gpuname", "gpumodel", "card"),
+    "kernel": ("kernel", "kernelname"),
+}
 _ALWAYS = ("time_ms", "status", "device", "origin")
 _NUMERIC = (
     *BLOCK,
@@ -69,6 +74,10 @@ def normalise_runs(frame: pd.DataFrame, source: str = "runs") -> pd.DataFrame:
             f"{source}: there is no 'time_ms' column, the time of each run in milliseconds."
             + suggest("time_ms", map(str, frame.columns))
         )
+    for label, synonyms in _SYNONYMS.items():
+        text = [n for n in frame if spelling(n) in synonyms and frame[n].dtype.kind == "O"]
+        if label not in frame and text:
+            frame = frame.rename(columns={text[0]: label})
     runs: dict[Hashable, pd.Series] = {
         name: column if name in ("time_ms", *LABELS) else _numeric_if_possible(column)
         for name, column in frame.reset_index(drop=True).items()
@@ -118,7 +127,7 @@ def _labels(
     if name in runs:
         codes, values = pd.factorize(runs[name])
         # A numeric label is a float once its column has a gap.
-        words = [f"{v:.15g}" if isinstance(v, float) else str(v).strip() for v in values]
+        words = [f"{v:.15g}" if isinstance(v, float) else printable(str(v)).strip() for v in values]
     # A missing value has the code -1, and so takes the last label.
     labels = pd.Categorical([*(clean(word) if word else default for word in words), default])
     return pd.Categorical.from_codes(labels.codes[codes], dtype=labels.dtype, validate=False)

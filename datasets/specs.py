@@ -9,6 +9,7 @@ from typing import Any
 from kernelcast.analytic.errors import KernelcastError, suggest
 from kernelcast.analytic.kernel import Kernel
 from kernelcast.analytic.spec.expressions import evaluate, names_in
+from kernelcast.analytic.spec.options import read_options
 
 EXAMPLES = Path(__file__).parent / "examples"
 _LIBRARY_CALLS: dict[str, dict[str, Any]] = {
@@ -26,8 +27,9 @@ _ALWAYS_KEYS = {
     "toolchain",
     "assume",
     "then",
+    "compiler_options",
 }
-_TABLES = ("parameters", "args", "defines", "profile")
+_TABLES = ("parameters", "args", "defines", "profile", "buffer_bytes", "data")
 
 
 def example_names() -> list[str]:
@@ -62,6 +64,8 @@ def load_kernel(spec: str | os.PathLike[str]) -> Kernel:
         ) from None
     except (UnicodeDecodeError, tomllib.TOMLDecodeError) as error:
         raise KernelcastError(f"{spec}: not a TOML or T1 file in UTF-8: {error}.") from None
+    except RecursionError:
+        raise KernelcastError(f"{spec}: its lists or tables are nested too deeply.") from None
     except KernelcastError as error:
         raise KernelcastError(f"{spec}: {error}") from None
 
@@ -80,6 +84,14 @@ def _from_table(table: dict[str, Any], folder: Path) -> Kernel:
     for key in {"source", "include_dirs"} & table.keys():
         names = table[key] if isinstance(table[key], list) else [table[key]]
         table[key] = [folder / str(name) for name in names]
+    options = read_options(table.get("compiler_options", ()))
+    table["include_dirs"] = table.get("include_dirs", []) + [
+        folder / one for one in options.include_dirs
+    ]
+    table["data"] = {
+        name: folder / one if isinstance(one, str) else one
+        for name, one in table.get("data", {}).items()
+    }
     for name, value in table.get("args", {}).items():
         # As text it would count as derived, and no column of a table could set it.
         if isinstance(value, str) and not names_in(value):

@@ -12,11 +12,11 @@ from kernelcast.analytic.errors import KernelcastError, suggest
 from kernelcast.analytic.frontends import frontend_of
 from kernelcast.analytic.kernel import Kernel
 from kernelcast.analytic.spec.expressions import names_in
+from kernelcast.analytic.spec.options import read_options
 from kernelcast.analytic.spec.values import Scalar, Size
 from kernelcast.datasets.tuner_calls import (
     BLOCK_NAMES,
     divided_grid,
-    read_options,
     tuner_macros,
     with_arguments,
 )
@@ -130,8 +130,8 @@ def read_t1(text: str, folder: Path) -> Kernel:
     space, spec = file.configuration_space, file.kernel_specification
 
     parameters = _parameters(space)
-    include_dirs, defines = read_options(spec.compiler_options, folder)
-    defines = {name: value for name, value in defines.items() if name not in parameters}
+    options = read_options(spec.compiler_options)
+    defines = {name: value for name, value in options.defines.items() if name not in parameters}
     known = {*parameters, *defines}
     block, grid = _launch(spec, known)
     if spec.is_divided:
@@ -154,7 +154,8 @@ def read_t1(text: str, folder: Path) -> Kernel:
         ],
         defines=defines,
         shared_bytes=_checked(shared, "KernelSpecification.SharedMemory", known, spec),
-        include_dirs=include_dirs,
+        include_dirs=[folder / one for one in options.include_dirs],
+        compiler_options=options.words,
         # The format has no word for HIP.
         language="hip" if source.suffix == ".hip" else spec.language,
     )

@@ -1,8 +1,7 @@
-"""What T1 files and Kernel Tuner calls share: grids, compiler options and unnamed arguments."""
+"""What T1 files and Kernel Tuner calls share: grids, macros and unnamed arguments."""
 
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from pathlib import Path
 
 from kernelcast.analytic.kernel import Kernel
 from kernelcast.analytic.spec.values import Scalar, Size
@@ -10,8 +9,6 @@ from kernelcast.analytic.spec.values import Scalar, Size
 BLOCK_NAMES = ("block_size_x", "block_size_y", "block_size_z")
 # What Kernel Tuner launches where a block size is not a parameter.
 DEFAULT_BLOCK = (256, 1, 1)
-_INCLUDE = re.compile(r"(?:-I|--include-path[= ])\s*(.+)")
-_DEFINE = re.compile(r"(?:-D|--define-macro[= ])\s*(\w+)(?:=(.*))?")
 
 
 def divided_grid(problem_size: Size, divisors: Iterable[Size]) -> str:
@@ -27,19 +24,6 @@ def tuner_macros(block_names: Sequence[str], parameters: Collection[str]) -> dic
     """The constant macros that Kernel Tuner defines beside the parameters."""
     macros = {**dict(zip(block_names, DEFAULT_BLOCK, strict=True)), "kernel_tuner": 1}
     return {name: value for name, value in macros.items() if name not in parameters}
-
-
-def read_options(options: Iterable[str], folder: Path) -> tuple[list[Path], dict[str, Scalar]]:
-    """The include folders and the macros among a compiler's options."""
-    include_dirs: list[Path] = []
-    defines: dict[str, Scalar] = {}
-    for option in re.split(r"\s+(?=-)", " ".join(options).strip()):
-        if include := _INCLUDE.fullmatch(option):
-            include_dirs.append(folder / include[1].strip("\"'"))
-        elif define := _DEFINE.fullmatch(option):
-            text = "1" if define[2] is None else define[2]
-            defines[define[1]] = int(text) if re.fullmatch(r"0|-?[1-9]\d{0,17}", text) else text
-    return include_dirs, defines
 
 
 def with_arguments(kernel: Kernel, values: Mapping[str, float | None]) -> Kernel:

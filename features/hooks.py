@@ -16,6 +16,11 @@ hookimpl = pluggy.HookimplMarker("kernelcast")
 
 # The columns that every extractor returns.
 REQUIRED = ("analytic_ms", "bottleneck", "feasible", "reason", "assumptions")
+# Optional columns. The time at the device's peak rates, for the work counted and for the part of
+# it that rests on no guess. Predictions stay above the first, and intervals above the second.
+PEAK, CERTAIN = "peak_ms", "certain_ms"
+# Whether only an estimate makes a row infeasible. Its numbers must be usable, in case it has run.
+DOUBTFUL = "doubtful"
 FEATURE, RESOURCE = "feature.", "resource."
 # What the user's own fit report says of a resource.
 REPORT = "report."

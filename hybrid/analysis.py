@@ -13,7 +13,8 @@ from kernelcast.analytic.configurations import complete, whole_space
 from kernelcast.analytic.errors import KernelcastError
 from kernelcast.analytic.frontends import frontend_of
 from kernelcast.analytic.kernel import Kernel
-from kernelcast.features.hooks import FEATURE, REQUIRED, Device, FeatureExtractor, Request
+from kernelcast.analytic.spec.names import spelling
+from kernelcast.features.hooks import DOUBTFUL, FEATURE, REQUIRED, Device, FeatureExtractor, Request
 from kernelcast.features.registry import registry
 from kernelcast.lookahead import ROWS_PER_PARSE, extract_one
 from kernelcast.parallel import stream
@@ -39,13 +40,23 @@ class Configurations:
     # The columns that results repeat: the parameters, and the arguments that the user's table set.
     shown: tuple[str, ...]
     index: Any = None
+    # Which rows are known to have run, so that no estimate rules them out.
+    ran: Array | None = None
 
     def take(self, rows: Any) -> "Configurations":
         chosen = np.arange(self.rows)[rows]
         columns = {name: column[rows] for name, column in self.columns.items()}
-        return Configurations(
-            columns, len(chosen), self.shown, chosen if self.index is None else self.index[rows]
-        )
+        index = chosen if self.index is None else self.index[rows]
+        ran = None if self.ran is None else self.ran[rows]
+        return Configurations(columns, len(chosen), self.shown, index, ran)
+
+    def having_run(self, ran: Array | bool = True) -> "Configurations":
+        return replace(self, ran=np.broadcast_to(ran, self.rows))
+
+    def keys(self, names: Sequence[str]) -> list[tuple[Any, ...]]:
+        """Each row's values in these columns."""
+        columns = [self.columns[name].tolist() for name in names]
+        return list(zip(*columns, strict=True)) if columns else [()] * self.rows
 
     def without(self, names: Collection[str]) -> "Configurations":
         return replace(self, columns={n: c for n, c in self.columns.items() if n not in names})
@@ -91,8 +102,8 @@ def configurations(kernel: Kernel, configs: Configs, source: str = "configs") ->
         given = {str(name): column.to_numpy() for name, column in frame.items()}
         rows, index = len(frame), frame.index
     columns = complete(kernel, given, rows, source)
-    spelt = {name.lower() for name in given}
-    shown = (*kernel.parameters, *(name for name in kernel.args if name.lower() in spelt))
+    spelt = set(map(spelling, given))
+    shown = (*kernel.parameters, *(name for name in kernel.args if spelling(name) in spelt))
     return Configurations(columns, rows, shown, index)
 
 
@@ -142,6 +153,9 @@ def _extract(
     if missing := [name for name in REQUIRED if name not in found]:
         raise KernelcastError(f"The extractor {extractor.name!r} returned no {missing[0]} column.")
     table = {name: np.asarray(column) for name, column in found.items()}
+    if configs.ran is not None and DOUBTFUL in table:
+        table["feasible"] = table["feasible"] | (table[DOUBTFUL] & configs.ran)
+        table["reason"] = np.where(table["feasible"], "", table["reason"])
     feasible = table["feasible"]
     if not feasible.all():
         table["bottleneck"] = np.where(feasible, table["bottleneck"], "")
@@ -157,4 +171,6 @@ def analyze(kernel: Kernel, configs: Configs = None, *, device: DeviceLike) -> "
     """Run the analytic models alone: time, bottleneck, cycles, flags, counts and resources."""
     table = configurations(kernel, configs)
     columns = extract(kernel, table, registry().device(device))
-    return table.frame({name: c for name, c in columns.items() if not name.startswith(FEATURE)})
+    return table.frame(
+        {name: c for name, c in columns.items() if not name.startswith((FEATURE, DOUBTFUL))}
+    )

@@ -33,10 +33,13 @@ class _Compiler:
     headers: dict[str, str]
     name: str
     target: str
+    flags: list[str]
 
     def __call__(self, definitions: list[str]) -> list[nvrtc.Compiled]:
         return [
-            nvrtc.compile_kernel(text + self.source, self.headers, self.name, self.target)
+            nvrtc.compile_kernel(
+                text + self.source, self.headers, self.name, self.target, self.flags
+            )
             for text in definitions
         ]
 
@@ -73,7 +76,9 @@ def with_exact_registers(
         }
         for row in first
     ]
-    compiler = _Compiler(*device_code(kernel, target_of(device)), device.target)
+    compiler = _Compiler(
+        *device_code(kernel, target_of(device)), device.target, nvrtc.flags_of(kernel.options)
+    )
     texts = ["".join(f"#define {name} {text}\n" for name, text in one.items()) for one in macros]
     prefix = json.dumps([version, asdict(compiler)])
     paths = [

@@ -58,7 +58,14 @@ def extract_one(extractor: FeatureExtractor, request: Request) -> dict[str, Arra
         _memories[kernel] = _Memory()
     memory, values = _memories[kernel], {k: c.item() for k, c in request.columns.items()}
     args = {name: values[name] for name in kernel.args}
-    launch = (kernel.block, kernel.grid, kernel.expressions, kernel.restrictions, kernel.profile)
+    launch = (
+        kernel.block,
+        kernel.grid,
+        kernel.expressions,
+        kernel.restrictions,
+        kernel.profile,
+        kernel.cache,
+    )
     key = (id(extractor), repr((args, launch, kernel.defines, request.device.model_dump())))
     space = memory.spaces.setdefault(key, _Space())
 

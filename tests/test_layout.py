@@ -54,7 +54,7 @@ def test_no_modules_or_folders_import_each_other():
         ("features", ["analytic", "features"]),
         ("datasets", ["analytic", "datasets"]),
         ("analytic/ir", ["analytic/ir"]),
-        ("analytic/spec", ["analytic/spec", "analytic/ir", "analytic/errors"]),
+        ("analytic/spec", ["analytic/spec", "analytic/ir", "analytic/errors", "analytic/arrays"]),
         (
             "analytic/executor",
             ["analytic/executor", "analytic/spec", "analytic/ir", "analytic/errors"],

@@ -10,9 +10,9 @@ import numpy as np
 
 from kernelcast.analytic.arrays import Array, distinct_rows
 from kernelcast.analytic.counting.compiler import Compilation
-from kernelcast.analytic.counting.evaluate import by_axis
 from kernelcast.analytic.counting.merging import merged_accesses
 from kernelcast.analytic.ir.algebra import split
+from kernelcast.analytic.ir.evaluate import by_axis
 from kernelcast.analytic.ir.terms import ONE, REMEMBERED, Term, by_factor
 from kernelcast.analytic.ir.tree import Access, Branch, Path
 
@@ -64,7 +64,9 @@ def _merge(
     # The unrolled loops around the access, as (counter, iterations side by side).
     side_by_side: dict[Term, Array] = {}
     batch = np.ones(table.rows)
-    straight: Any = np.bool_(not first.volatile and first.kind != "atomic")
+    straight: Any = np.bool_(
+        not first.volatile and first.kind != "atomic" and first.indirections < 2
+    )
     mergeable: Any = np.True_
     for region in reversed(path):
         if isinstance(region, Branch):

@@ -8,8 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from kernelcast.analytic.counting.evaluate import (
+from kernelcast.analytic.ir.evaluate import (
     FLICKERING,
+    RANDOM_INDEX_RANGE,
     Evaluator,
     by_axis,
     operations_in,
@@ -24,9 +25,9 @@ from kernelcast.analytic.ir.terms import (
 )
 
 # The operations that do not take their extremes at the ends of a range.
-_NOT_MONOTONIC = FLICKERING | {"load", "data", "chance", "wrap", "abs", "fabs", "fmod"}
+_NOT_MONOTONIC = FLICKERING | {"load", "data", "chance", "wrap", "fmod", "within"}
 _RANGES: dict[str, tuple[float, float]] = {
-    **dict.fromkeys(("zero", "chance", "feq"), (0, 1)),
+    **dict.fromkeys(("chance", "feq"), (0, 1)),
     **dict.fromkeys(("popcount", "ffs", "clz"), (0, 64)),
     **dict.fromkeys(("sin", "cos"), (-1.0, 1.0)),
     "brev": (0, 2**32 - 1),
@@ -47,13 +48,17 @@ class Bounds:
             return self.ranges[value]
         if self.ranges.keys().isdisjoint(value.leaves):
             point = self.exact(value)
+            point = point + 0 if np.result_type(point).kind == "b" else point
             return point, point
         if value not in self._bounds:
             for part in (
                 bottom_up(value, self._bounds.__contains__) if value.depth > SHALLOW else ()
             ):
                 self._bounds[part] = self(part)
-            self._bounds[value] = self._compute(value)
+            low, high = self._compute(value)
+            self._bounds[value] = (
+                (low + 0, high + 0) if np.result_type(low).kind == "b" else (low, high)
+            )
         return self._bounds[value]
 
     def _compute(self, value: Term) -> tuple[Any, Any]:
@@ -69,12 +74,17 @@ class Bounds:
             return low, high
         if op == "search" and operations_in(value) & FLICKERING:
             return 0, self(value.args[0])[1]
+        if op == "recur" and operations_in(value) & {*FLICKERING, "wrap", "mul"}:
+            return 0, 2**31  # such as a generator of random numbers
         if op in ("search", "recur"):
             ends = [self._at_end(end)(value) for end in (0, 1)]
             return np.minimum(*ends), np.maximum(*ends)
         sides = [self(arg) for arg in value.args]
         if op == "select":
             return _corners(np.where, *sides)
+        if op == "zero":
+            ((low, high),) = sides
+            return (low == 0) & (high == 0), (low <= 0) & (high >= 0)
         if op not in _NOT_MONOTONIC and op not in _RANGES:
             return _corners(SEMANTICS[op], *sides)
         is_point = reduce(np.logical_and, [low == high for low, high in sides])
@@ -92,6 +102,13 @@ class Bounds:
         if op in ("load", "data"):
             last = (unknown_range(value) - 1) * value.data.multiple_of
             return (0.0, 1.0) if value.data.is_float else (0, last)
+        if op == "element":
+            low, high = value.data[0].range
+            return (low, high) if value.data[1] else (int(low), int(high))
+        if op == "within":
+            (low, high), size = sides[0], np.maximum(sides[1][1], 1)
+            fits = (low >= 0) & (high < size) & (high - low < RANDOM_INDEX_RANGE - 1)
+            return np.where(fits, low, 0), np.where(fits, high, size - 1)
         if op in _RANGES:
             return _RANGES[op]
         low, high = sides[0]

@@ -10,15 +10,16 @@ from kernelcast.analytic.arrays import Array, ceil_div, clamp
 from kernelcast.analytic.counting.accesses import Group, by_runtime, group_accesses
 from kernelcast.analytic.counting.bundles import bundles
 from kernelcast.analytic.counting.compiler import Compilation
-from kernelcast.analytic.counting.execution import Execution, varies_by_lane
+from kernelcast.analytic.counting.execution import Execution, is_certain, varies_by_lane
 from kernelcast.analytic.counting.footprint import locality
+from kernelcast.analytic.counting.heaviest import UNEVEN, heaviest
 from kernelcast.analytic.counting.registers import allocate, pressure, register_limit
 from kernelcast.analytic.counting.stages import Stages
 from kernelcast.analytic.counting.strides import heaviest_strides
 from kernelcast.analytic.counting.table import Table
 from kernelcast.analytic.counting.transactions import is_uncoalesced
 from kernelcast.analytic.ir.algebra import make, split
-from kernelcast.analytic.ir.geometry import BLOCK, GRID
+from kernelcast.analytic.ir.geometry import BLOCK, CLOCK_STEP, GRID
 from kernelcast.analytic.ir.terms import AXIS_LEAVES, ONE, ZERO, Term, polynomial, varies
 from kernelcast.analytic.ir.tree import (
     Access,
@@ -30,7 +31,7 @@ from kernelcast.analytic.ir.tree import (
     Path,
     Program,
 )
-from kernelcast.analytic.profile import EVENTS, Profile
+from kernelcast.analytic.profile import ARITHMETIC, EVENTS, Profile
 from kernelcast.analytic.target import Target
 
 # The most loads that one warp keeps in flight.
@@ -67,6 +68,9 @@ class Counter:
         self.by_line: dict[tuple[Line, str], Any] | None = defaultdict(float) if by_line else None
         self.all_warps = table.blocks * ceil_div(table.threads, target.warp_size)
         self.all_threads = table.blocks * table.threads
+        self._certain: dict[str, Any] = {name: np.zeros(table.rows) for name in ARITHMETIC}
+        self._is_uneven: dict[Path, bool] = {}
+        self._by_path: dict[Path, dict[str, Any]] = defaultdict(lambda: defaultdict(float))
         self._products: dict[Term, Path] = {}
         for test, reason in program.requirements:
             if not varies(test, "thread", "block", "counter"):
@@ -88,6 +92,10 @@ class Counter:
             self.stages.add(_STAGED[event], amount)
         if self.by_line is not None:
             self.by_line[line, event] += amount
+        if (path := self.stages.place[1]) not in self._is_uneven:
+            self._is_uneven[path] = bool((self.execution.frequency(path).peak > UNEVEN).any())
+        if self._is_uneven[path]:
+            self._by_path[path][event] += amount
 
     def issue(self, event: str, path: Path, times: Any, line: Line) -> Array:
         """Count an instruction that each warp issues `times` times at the end of the path."""
@@ -108,7 +116,9 @@ class Counter:
             issued = self.issue(f"warp_{name}", path, times, line)
             if self.target.is_vliw or self.target.by_half_warp:
                 self._by_block[path, name] += issued / self.all_warps
-            self.add(name, self.execution.frequency(path).threads * self.all_threads * times, line)
+            done = self.execution.frequency(path).threads * self.all_threads * times
+            self.add(name, done, line)
+            self._certain[name] += done * is_certain(path)
 
     def profile(self) -> Profile:
         table = self.table
@@ -117,13 +127,20 @@ class Counter:
         self.add("instructions", _FIXED_INSTRUCTIONS * self.all_warps, self.program.line)
         for node, path in self.compilation.nodes:
             self.stages.move_to(node, path)
+            if isinstance(node, Loop | Branch):
+                self.execution.check((*path, node))
             if isinstance(node, Operation):
                 self._operation(node, path)
             elif isinstance(node, Barrier):
-                self.issue("barriers", path, 1, node.line)
+                passed = self.issue("barriers", path, 1, node.line)
+                self.add("grid_barriers", passed * node.is_for_grid, node.line)
             elif isinstance(node, Loop):
                 rolled = ~self.compilation.full[node] / self.compilation.factor[node]
+                self.stages.move_to(node, (*path, node))
                 self.issue("branches", (*path, node), rolled, node.line)
+                if CLOCK_STEP in node.trips.leaves:
+                    polls = self.execution.frequency((*path, node)).warps * self.all_warps
+                    self.add("clock_wait_cycles", polls * table[CLOCK_STEP], node.line)
             elif isinstance(node, Branch):
                 self.issue(
                     "branches", path, ~self.compilation.is_constant(node.condition), node.line
@@ -138,6 +155,7 @@ class Counter:
         shared = [b for b in self.program.buffers if b.space == "shared"]
         reuse = locality(self.execution, requested)
         self.counts["atomic_chain"] += reuse.atomic_chain
+        excess, heavy_share = heaviest(self.execution, self.counts, self._by_path)
         return Profile(
             warp_size=self.target.warp_size,
             block=table.side_by_side(BLOCK),
@@ -160,7 +178,10 @@ class Counter:
             * (bundles(self.compilation, self._by_block) if self.target.is_vliw else np.nan),
             by_stage=self.stages.totals(),
             problem=self.execution.problems,
-            assumptions=np.full(table.rows, "\n".join(self.program.assumptions), dtype=object),
+            assumptions=self.execution.assumptions(self.program.assumptions),
+            certain=self._certain | {"sectors": reuse.certain_sectors},
+            excess=excess,
+            heavy_share=heavy_share,
             by_line=dict(self.by_line or {}),
         )
 
@@ -171,10 +192,8 @@ class Counter:
             and not value.args[1].unknown
             and not self._is_nonzero(value.args[1])
         ):
-            zero = Branch(make("zero", value.args[1]), node.line)
-            self.execution.reject(
-                self.execution.frequency((*path, zero)).warps > 0, f"{node.line}: division by zero"
-            )
+            is_zero = self.execution.happens(path, make("zero", value.args[1]), node.line)
+            self.execution.reject(is_zero, f"{node.line}: division by zero")
         if value.op == "poly" and not node.cost:
             self._polynomial(value, path, node.line)
             return
@@ -230,7 +249,7 @@ class Counter:
         for group in self.groups:
             by_path[group.path].append(group)
         requested: dict[Group, Array] = {}
-        waits: dict[tuple[Any, ...], tuple[Any, Any, Line]] = {}
+        waits: dict[tuple[Any, ...], list[tuple[Group, Array]]] = defaultdict(list)
         for path, groups in by_path.items():
             sampled = [m for g in groups for m in _representatives(g) if varies_by_lane(m)]
             widths = {g.first: g.width for g in groups if g.first.buffer.space == "shared"}
@@ -263,11 +282,13 @@ class Counter:
                 if first.kind == "load":
                     loops = tuple(region for region in path if isinstance(region, Loop))
                     key = (space, loops[:1], first.epoch, first.indirections, len(loops))
-                    before = waits.get(key, (0, 0, first.line))
-                    waits[key] = (before[0] + requests, before[1] + group.batch, first.line)
-        for (space, *_), (requests, batch, line) in waits.items():
+                    waits[key].append((group, requests))
+        for (space, *_), loads in waits.items():
             limit = _SHARED_BATCH if space == "shared" else _GLOBAL_BATCH
-            self.add(f"{space}_load_waits", requests / clamp(batch, 1, limit), line)
+            batch = clamp(sum(group.batch for group, _ in loads), 1, limit)
+            for group, requests in loads:
+                self.stages.move_to(group.first, group.path)
+                self.add(f"{space}_load_waits", requests / batch, group.first.line)
         return requested
 
     def _fold_shared_operands(self) -> None:

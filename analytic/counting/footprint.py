@@ -2,6 +2,7 @@
 
 import math
 from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property, reduce
 from typing import Any
@@ -11,12 +12,15 @@ import numpy as np
 from kernelcast.analytic.arrays import Array, clamp
 from kernelcast.analytic.counting.accesses import Group
 from kernelcast.analytic.counting.bounds import Bounds
-from kernelcast.analytic.counting.evaluate import by_axis
-from kernelcast.analytic.counting.execution import Execution
+from kernelcast.analytic.counting.execution import Execution, is_certain
+from kernelcast.analytic.counting.table import Table
+from kernelcast.analytic.executor.loaded import is_pointer
 from kernelcast.analytic.ir.algebra import split
+from kernelcast.analytic.ir.evaluate import RANDOM_INDEX_RANGE, by_axis
 from kernelcast.analytic.ir.geometry import BLOCK, BLOCKS, GRID, THREADS
-from kernelcast.analytic.ir.terms import AXIS_LEAVES, ONE, Term, varies
-from kernelcast.analytic.ir.tree import Buffer, Loop, Path
+from kernelcast.analytic.ir.semantics import ENDLESS
+from kernelcast.analytic.ir.terms import AXIS_LEAVES, ONE, ZERO, Term, varies, walk
+from kernelcast.analytic.ir.tree import Loop, Path
 from kernelcast.analytic.profile import LINE_BYTES, REUSE_DISTANCES, SECTOR_BYTES, WINDOW_BLOCKS
 
 
@@ -28,6 +32,7 @@ class Locality:
     read_window_sectors: Array
     write_window_sectors: Array
     atomic_chain: Array
+    certain_sectors: Array
 
 
 @dataclass(frozen=True)
@@ -41,12 +46,31 @@ class _Stream:
     lines: Array
     iterations: Array
 
+    @property
+    def is_certain(self) -> bool:
+        """Whether no guess of ours decides what it touches."""
+        return not self.groups[0].first.address.unknown and all(
+            is_certain(g.path) for g in self.groups
+        )
+
     @cached_property
-    def ground(self) -> tuple[Buffer, bool, Any]:
+    def memory(self) -> tuple[Any, bool]:
+        """What it reads or writes: a buffer, or what lies at loaded pointers or offsets."""
+        first = self.groups[0].first
+        loaded = frozenset(
+            part
+            for part in by_axis(first.address)
+            if part.unknown
+            and (not varies(part, *AXIS_LEAVES) or any(map(is_pointer, walk([part]))))
+        )
+        return (first.buffer, loaded), first.kind == "load"
+
+    @cached_property
+    def ground(self) -> tuple[Any, bool, Any]:
         """Streams that cross one buffer in step from block to block cover nearly the same."""
         first = self.groups[0].first
         pace = frozenset((p, s) for p, s in by_axis(first.address).items() if varies(p, "block"))
-        return first.buffer, first.kind == "load", pace or self.groups[0]
+        return *self.memory, pace or self.groups[0]
 
 
 def locality(execution: Execution, requested: dict[Group, Array]) -> Locality:
@@ -72,6 +96,7 @@ def locality(execution: Execution, requested: dict[Group, Array]) -> Locality:
     reused: dict[Loop | None, Any] = defaultdict(float)
     atomic_chain = np.zeros(table.rows)
     in_step: dict[Any, list[Array]] = defaultdict(list)
+    whole: dict[Any, list[tuple[_Stream, Array]]] = defaultdict(list)
     blocks = np.minimum(WINDOW_BLOCKS[:, None], table.blocks)
     for stream in streams:
         levels, first = len(stream.loops) + 1, stream.groups[0].first
@@ -83,10 +108,14 @@ def locality(execution: Execution, requested: dict[Group, Array]) -> Locality:
             for loop, saved in zip(carriers, traffic[1:] - traffic[:-1], strict=True):
                 reused[loop] += saved
         elif first.kind == "atomic":
-            atomic_chain += asked / np.maximum(stream.sectors[-1], 1)
+            chain = asked * np.maximum(
+                1 / np.maximum(stream.sectors[-1], 1), _hottest(first.address)
+            )
+            atomic_chain = np.maximum(atomic_chain, chain)
         in_step[stream.ground].append(
             np.minimum(stream.sectors[levels:], traffic[0] * blocks / table.blocks)
         )
+        whole[stream.memory].append((stream, in_step[stream.ground][-1][-1]))
     per_buffer: dict[Any, list[Array]] = defaultdict(list)
     for ground, parts in in_step.items():
         buffer, is_load, _ = ground
@@ -97,15 +126,60 @@ def locality(execution: Execution, requested: dict[Group, Array]) -> Locality:
             common = [None, *(loop for loop in nests[0] if all(loop in nest for nest in nests))]
             reused[common[-1]] += repeated * table.blocks
     windows = np.zeros((2, table.rows, len(WINDOW_BLOCKS)))
-    for (_, is_load), parts in per_buffer.items():
+    certain = np.zeros(table.rows)
+    for (memory, is_load), parts in per_buffer.items():
         # Other streams through one buffer overlap more the more of it they cover.
         largest, total = reduce(np.maximum, parts), reduce(np.add, parts)
-        windows[1 - is_load] += np.minimum(total, np.maximum(largest[-1], largest)).T
+        distinct = _union(table, whole[memory, is_load], sizes)
+        sectors = np.maximum(
+            np.minimum(total, np.maximum(distinct, largest)), distinct * blocks / table.blocks
+        )
+        if (size := memory[0].given_bytes) is not ZERO:
+            sectors = np.minimum(sectors, np.maximum(np.ceil(table[size] / SECTOR_BYTES), 1))
+        windows[1 - is_load] += sectors.T
+        sure = [own for stream, own in whole[memory, is_load] if stream.is_certain]
+        certain += np.minimum(reduce(np.maximum, sure, 0 * certain), sectors[-1])
     reuse = np.zeros((table.rows, len(REUSE_DISTANCES)))
     for loop, sectors in reused.items():
         if np.count_nonzero(sectors):
             reuse += _binned(distance[loop], sectors)
-    return Locality(reuse, windows[0], windows[1], atomic_chain)
+    return Locality(reuse, windows[0], windows[1], atomic_chain, certain)
+
+
+def _hottest(address: Term) -> float:
+    """The share of the commonest value, where the user's data are the index."""
+    varying = [part for part in by_axis(address) if part is not ONE]
+    return varying[0].data[0].commonest_share if [p.op for p in varying] == ["element"] else 0.0
+
+
+def _ranges(sizes: Mapping[Term, Any], scopes: Any = slice(None)) -> dict[Term, tuple[Any, Any]]:
+    def last(size: Any) -> Array:
+        return np.asarray(
+            np.ceil((size[scopes] if np.ndim(size) > 1 else size) - 1e-9) - 1, np.int64
+        )
+
+    return {axis: (0, last(size)) for axis, size in sizes.items()}
+
+
+def _union(table: Table, streams: list[tuple[_Stream, Array]], sizes: Mapping[Path, Any]) -> Array:
+    """The distinct sectors of several streams. Each adds what lies beyond those before it."""
+    if len(streams) == 1:
+        return streams[0][1]
+    ends = []
+    for stream, _ in streams:
+        group = stream.groups[0]
+        low, high = Bounds(table.evaluate, _ranges(sizes[group.path][0], -1))(
+            split(group.first.address)[0]
+        )
+        offsets = [table[split(m.address)[1]] for g in stream.groups for m in g.members]
+        ends.append([low + np.min(offsets, 0), high + np.max(offsets, 0) + SECTOR_BYTES])
+    (lows, highs), sectors = np.array(ends, float).swapaxes(0, 1), np.array([s for _, s in streams])
+    density, union = sectors / np.maximum(highs - lows, 1), sectors[0]
+    for new in range(1, len(streams)):
+        shared = np.minimum(highs[:new], highs[new]) - np.maximum(lows[:new], lows[new])
+        known = (np.maximum(shared, 0) * np.minimum(density[:new], density[new])).sum(axis=0)
+        union = union + np.maximum(sectors[new] - known, 0)
+    return np.asarray(np.maximum(union, sectors.max(axis=0)))
 
 
 def _binned(distance: Array, amount: Array) -> Array:
@@ -144,14 +218,24 @@ def _stream(
     lattice[1, 0] = 1
     offsets = np.array([table[split(m.address)[1]] for group in groups for m in group.members])
     grain = np.gcd.reduce(offsets, initial=SECTOR_BYTES)
-    for position, (part, stride) in enumerate(parts.items(), 1):
+    loops = [region for region in path if isinstance(region, Loop)]
+    sizes = sizes | _longest(table, loops, first.address, sizes)
+    for position, part in enumerate(sorted(parts, key=lambda part: part.unknown), 1):
+        stride = parts[part]
         step, count = abs(table.evaluate(stride)), sizes.get(part)
         if count is None:
-            axes = [axis for axis in part.leaves if axis.op in AXIS_LEAVES]
-            ranges = {axis: (0, np.ceil(sizes[axis] - 1e-9).astype(np.int64) - 1) for axis in axes}
-            low, high = Bounds(table.evaluate, ranges)(part)
-            count = np.minimum(math.prod(sizes[axis] for axis in axes), high - low + 1.0)
-            step = step * np.where(count > 1, (high - low) / np.maximum(count - 1, 1e-9), 1)
+            own = {axis: sizes[axis] for axis in part.leaves if axis.op in AXIS_LEAVES}
+            low, high = Bounds(table.evaluate, _ranges(own))(part)
+            points, values = math.prod(own.values()), high - (low - 1.0)
+            is_free = part.unknown and part.op != "within" and values >= RANDOM_INDEX_RANGE
+            # Nothing bounds such an index, so each work item may have its own.
+            items = (sizes[a] for a in own if a.op != "counter" or _is_grid_stride(a, loops))
+            values = np.where(is_free, np.maximum(values, math.prod(items)), values)
+            count = np.minimum(points, values)
+            step = step * np.where(count > 1, (values - 1) / np.maximum(count - 1, 1e-9), 1)
+            # What is counted on from it is then a segment of its own.
+            below = first.width + (lattice[0] * np.maximum(lattice[1] - 1, 0)).sum(axis=0)
+            step = np.where(is_free & (below > first.width), np.maximum(step, below), step)
         lattice[0, position], lattice[1, position] = step, count
         if part.op != "thread":
             grain = np.gcd(grain, table[stride] * (lattice[1, position].max(axis=0) > 1))
@@ -167,8 +251,25 @@ def _stream(
         boxed = _covered(steps, lengths + longer, first.width + spare, grain)
         sectors, lines = np.minimum(boxed, (sectors * len(offsets), lines * len(offsets)))
     reached = execution.frequency(path).warps > 0
-    loops = [region for region in path if isinstance(region, Loop)]
     return _Stream(groups, loops, sectors * reached, lines * reached, iterations)
+
+
+def _is_grid_stride(counter: Term, loops: list[Loop]) -> bool:
+    return any(loop.counter is counter and varies(loop.trips, "block") for loop in loops)
+
+
+def _longest(
+    table: Table, loops: list[Loop], address: Term, sizes: dict[Term, Any]
+) -> dict[Term, Any]:
+    """Threads that walk the same addresses for different lengths reach as far as the longest."""
+    found: dict[Term, Any] = {}
+    for loop in loops:
+        axes = {leaf for leaf in loop.trips.leaves if leaf.op in AXIS_LEAVES}
+        if axes and loop.counter in address.leaves and axes.isdisjoint(address.leaves):
+            most = Bounds(table.evaluate, _ranges(sizes | found, -1))(loop.trips)[1]
+            own = found[loop.counter] = sizes[loop.counter].copy()
+            own[-1] = np.where(most < ENDLESS // 2, np.maximum(most, own[-1]), own[-1])
+    return found
 
 
 def _extend(strides: Array, offsets: Array) -> tuple[Array, Array]:

@@ -12,14 +12,18 @@ from kernelcast.analytic.counting.numbers import from_numbers
 from kernelcast.analytic.counting.table import Table
 from kernelcast.analytic.errors import KernelcastError
 from kernelcast.analytic.frontends import frontend_of
+from kernelcast.analytic.ir.geometry import CLOCK_STEP
 from kernelcast.analytic.ir.tree import Program
 from kernelcast.analytic.kernel import Kernel
 from kernelcast.analytic.profile import Profile, gather, rejected
-from kernelcast.analytic.spec.assumptions import DEFAULT_TRIPS, trips_column
+from kernelcast.analytic.spec.assumptions import DEFAULT_TRIPS, assumed_column
+from kernelcast.analytic.spec.buffers import size_column
 from kernelcast.analytic.spec.expressions import evaluate
 from kernelcast.analytic.target import Target
 
 _ROWS_PER_PASS = 16_384
+# So long that the polling of all resident warps takes less.
+_CLOCK_STEP_CYCLES = 256
 # Far beyond any device. Larger launches are refused before anything is allocated for them.
 _MAX_THREADS_PER_BLOCK, _MAX_SIZE = 4096, 2**40
 
@@ -117,9 +121,13 @@ def launches(
     for key, amount in kernel.profile.items():
         table[f"profile {key}"] = number = computed(amount)
         reject(problems, ~(number >= 0), f"profile.{key} = {amount} is negative or undefined")
+    table[CLOCK_STEP.data] = np.full(rows, _CLOCK_STEP_CYCLES)
     table["warp size"] = np.full(rows, target.warp_size)
-    table[trips_column(None)] = np.full(rows, DEFAULT_TRIPS)
-    for position, assumption in enumerate(kernel.assume):
-        if assumption.trips is not None:
-            table[trips_column(position)] = np.rint(np.nan_to_num(computed(assumption.trips)))
+    table[assumed_column("trips", None)] = np.full(rows, DEFAULT_TRIPS)
+    counts = {size_column(name): size for name, size in kernel.buffer_bytes.items()}
+    for position, one in enumerate(kernel.assume):
+        stated = {"trips": one.trips, "range": one.range}
+        counts |= {assumed_column(k, position): v for k, v in stated.items() if v is not None}
+    for name, count in counts.items():
+        table[name] = np.rint(np.nan_to_num(computed(count)))
     return Table(table, rows), problems

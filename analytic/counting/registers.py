@@ -79,14 +79,19 @@ class Allocation:
 
 
 def register_limit(program: Program, compilation: Compilation, language: str) -> Array:
-    """What __launch_bounds__ and the architecture allow."""
+    """What the kernel's attributes, the compiler's options and the architecture allow."""
     table, target = compilation.table, compilation.execution.target
-    threads, blocks = (table[bound] for bound in program.launch_bounds)
-    if not target.capability:
+    threads, second, registers = (table[bound] for bound in program.launch_bounds)
+    if target.capability:  # the second bound is blocks on a multiprocessor
+        warps = ceil_div(threads, target.warp_size) * np.maximum(second, 1)
+    else:  # and here waves on each of its four SIMDs
         threads = np.where(threads > 0, threads, _AMD_BLOCK[language])
-    warps = ceil_div(ceil_div(threads, target.warp_size) * np.maximum(blocks, 1), 4) * 4
+        warps = np.maximum(ceil_div(threads, target.warp_size), 4 * second)
+    warps = np.minimum(ceil_div(warps, 4) * 4, target.max_warps_per_sm)
     room = target.registers_per_sm // np.maximum(warps * target.warp_size, 1) // 8 * 8
-    limit: Array = clamp(room, 16, target.max_registers_per_thread)
+    limit: Array = clamp(
+        np.where(registers > 0, registers, room), 16, target.max_registers_per_thread
+    )
     return limit
 
 

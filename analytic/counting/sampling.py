@@ -2,7 +2,8 @@
 
 A point is one warp of one block in one iteration of each loop, with a weight for the points that
 it stands for. Each axis is cut where a condition can change. Between cuts one point is exact,
-and only the rest is sampled, so the cost does not grow with the problem.
+or one period of a pattern. Only the rest is sampled, so the cost does not grow with the problem.
+The samples are dealt out to replicates, whose disagreement says when more are needed.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -11,20 +12,26 @@ from typing import Any
 
 import numpy as np
 
-from kernelcast.analytic.arrays import Array, ceil_div, clamp
+from kernelcast.analytic.arrays import Array, ceil_div, clamp, quotient
 from kernelcast.analytic.counting.bounds import Bounds
-from kernelcast.analytic.counting.evaluate import Evaluator
+from kernelcast.analytic.counting.patterns import (
+    NEVER,
+    jumps,
+    period,
+    sign_tests,
+    slope,
+    together,
+    unsettled,
+)
 from kernelcast.analytic.counting.table import Table
 from kernelcast.analytic.counting.warps import Warps, warps_of
+from kernelcast.analytic.ir.evaluate import Evaluator, operations_in, scramble
 from kernelcast.analytic.ir.geometry import BLOCK, BLOCKS, GRID, THREADS
 from kernelcast.analytic.ir.semantics import ENDLESS
 from kernelcast.analytic.ir.terms import (
-    AXIS_LEAVES,
-    REMEMBERED,
     Term,
     is_fixed,
     leaves_of,
-    linear_in,
     varies,
     walk,
 )
@@ -37,8 +44,9 @@ _EXHAUSTIVE = 512
 _EXHAUSTIVE_UNIFORM = 4096
 # Otherwise, the points spent on axes that change the count, or only the addresses, irregularly.
 _COUNT_POINTS, _ADDRESS_POINTS = 256, 16
-# Irrational steps, one for each axis, that keep samples from falling in with a period in the code.
-_STEPS = np.array([2**0.5, (1 + 5**0.5) / 2, 3**0.5, 7**0.5, 11**0.5, 13**0.5, 19**0.5])
+# Each step up in effort takes this many times the points.
+GROWTH = 16
+_REPLICATES = 8
 _LOGIC = ("both", "either", "not")
 
 
@@ -63,11 +71,9 @@ def control_leaves(path: Path) -> frozenset[Term]:
     return leaves | ({THREADS[0]} if by_lane else set())
 
 
-@lru_cache(REMEMBERED)
-def _slope(value: Term, axis: Term) -> tuple[Term, Term] | None:
-    """Offset and slope along the axis, where the slope is the same throughout a launch."""
-    linear = linear_in(value, axis)
-    return linear if linear and not (linear[1].unknown or varies(linear[1], *AXIS_LEAVES)) else None
+def is_stepped(value: Term) -> bool:
+    """Whether evaluating it means stepping through a loop."""
+    return not operations_in(value).isdisjoint(("search", "recur"))
 
 
 class _AtPoints(Evaluator):
@@ -90,9 +96,10 @@ class Points:
     """Sampled warps, in rows that are sorted by configuration."""
 
     def __init__(
-        self, table: Table, warp_size: int, path: Path, accesses: Sequence[Access]
+        self, table: Table, warp_size: int, path: Path, accesses: Sequence[Access], effort: int
     ) -> None:
         self.table = table
+        self.effort = effort
         self.path = path
         self.accesses = accesses
         self.leaves = control_leaves(path) | leaves_of(access.address for access in accesses)
@@ -101,7 +108,12 @@ class Points:
             "config": np.arange(table.rows),
             **dict.fromkeys(("weight", "share"), np.ones(table.rows)),  # the share of the budget
             "mask": np.ones((table.rows, 1), dtype=bool),
+            "replicate": np.full(table.rows, -1),  # while the point is exact
         }
+        # By configuration: the weight that each replicate was given, and whether a few points
+        # that were not sampled could outweigh the rest.
+        self._dealt = np.zeros((table.rows, _REPLICATES))
+        self._may_hide, self._thinned = np.zeros((2, table.rows), dtype=bool)
         # Each global access's address takes every multiple of this, from the point's on.
         self.rows |= dict.fromkeys(accesses, np.full(table.rows, LINE_BYTES))
         self._warps: Warps | None = None
@@ -111,7 +123,9 @@ class Points:
         self._steps = {axis: self._alignment_steps(axis) for axis in axes}
         self.evaluate = _AtPoints(table, self.rows, None)
         has_lanes = not self.leaves.isdisjoint(THREADS)
-        self.is_small = self._size(warp_size) <= (_EXHAUSTIVE if has_lanes else _EXHAUSTIVE_UNIFORM)
+        few = _EXHAUSTIVE if has_lanes else _EXHAUSTIVE_UNIFORM
+        self.is_small = self._size(warp_size) <= few
+        self._affordable = few * GROWTH**effort
         if has_lanes:
             self._spread_warps(warp_size)
         for axis, size in zip(BLOCKS[::-1], GRID[::-1], strict=True):
@@ -119,6 +133,9 @@ class Points:
                 blocks = self._uniform(size)
                 self.rows["weight"] = self.rows["weight"] / blocks
                 self._spread(axis, blocks, path)
+        # The warps that the points start from.
+        self.origins = dict(self.rows)
+        self.rows["origin"] = np.arange(len(self.rows["config"]))
         for depth, region in enumerate(path):
             if isinstance(region, Loop):
                 self._enter(region, depth)
@@ -132,13 +149,11 @@ class Points:
         self.rows = {key: column[rows] for key, column in self.rows.items()}
         self.evaluate = _AtPoints(self.table, self.rows, self._warps)
 
-    def _bounds(self, ahead: Path, current: Mapping[Term, Array] | None = None) -> Bounds:
+    def _bounds(self, ahead: Path, current: Mapping[Term, tuple[Any, Any]] | None = None) -> Bounds:
         """Bounds for each point, over its lanes and over the axes that are still to come."""
-        ranges: dict[Term, tuple[Any, Any]] = {
-            axis: (0, np.maximum(size[:, None] - 1, 0)) for axis, size in (current or {}).items()
-        }
+        ranges = dict(current or {})
         for axis, size in zip(THREADS + BLOCKS, BLOCK + GRID, strict=True):
-            if axis not in self.leaves or axis in self.rows:
+            if axis not in self.leaves or axis in self.rows or axis in ranges:
                 continue
             if axis.op == "thread" and self._warps:
                 ends = self._warps.ends[self.rows["warp"], axis.data]
@@ -167,7 +182,19 @@ class Points:
         return size[:, 0]
 
     def _is_irregular(self, axis: Term) -> bool:
-        return any(_slope(access.address, axis) is None for access in self.accesses)
+        return any(slope(access.address, axis) is None for access in self.accesses)
+
+    def may_hide_patterns(self, access: Access) -> bool:
+        """Whether a few samples could all agree, and yet miss a common kind of request."""
+        by_lane = (value for value in map(control, self.path) if varies(value, "thread"))
+        return any(slope(access.address, axis) is None for axis in BLOCKS) or any(
+            "mod" in operations_in(value) for value in by_lane
+        )
+
+    def samples(self, access: Access) -> Array:
+        """For each configuration, whether the points show only some of the access's patterns."""
+        is_irregular = any(slope(access.address, axis) is None for axis in self._steps)
+        return np.asarray(self._thinned | (~self.is_small & is_irregular))
 
     def _alignment_steps(self, axis: Term) -> dict[Access, Array]:
         """Moving all lanes by the same amount changes only how they fall on cache lines."""
@@ -176,7 +203,7 @@ class Points:
             for access in self.accesses
             if axis in access.address.leaves
             and access.buffer.space != "shared"
-            and (linear := _slope(access.address, axis))
+            and (linear := slope(access.address, axis))
         }
         return {a: step for a, step in steps.items() if np.count_nonzero(step < LINE_BYTES)}
 
@@ -185,7 +212,7 @@ class Points:
         warps = ceil_div(self.table.threads, warp_size)
         parent, warp = _repeat(warps)
         self.take(parent)
-        self.rows["warp"] = starts[parent] + warp
+        self.rows["number"], self.rows["warp"] = warp, starts[parent] + warp
         self.rows["mask"] = self._warps.is_active[self.rows["warp"]]
         self.rows["weight"] = self.rows["share"] = 1 / warps[parent]
 
@@ -231,85 +258,167 @@ class Points:
             return 1 - one
         return one * other[0] if condition.op == "both" else one + other[0] - one * other[0]
 
-    def _windows(
+    def _pattern(
         self, axis: Term, size: Array, ahead: Path
-    ) -> tuple[list[tuple[Array, Array]], bool]:
-        """The stretches of an axis in which a later condition can go either way."""
-        windows, irregular, bounds = [], False, None
+    ) -> tuple[list[tuple[Array, Array]], Any]:
+        """The stretches of an axis in which a later condition can go either way, and by
+        configuration the period with which the conditions repeat outside them.
+        """
+        windows, bounds = [], None
+        cycle: Any = 1
         for region in ahead:
-            for test in _tests(control(region)):
-                if axis not in test.leaves:
-                    continue
+            tests = [test for test in _tests(control(region)) if axis in test.leaves]
+            for test in (*tests, *(sign for one in tests for sign in sign_tests(one, axis))):
                 is_linear = test.op in ("negative", "zero", "until_reached")
-                linear = _slope(test.args[0], axis) if is_linear else None
-                irregular |= linear is None or isinstance(region, Loop)
-                if linear:
-                    bounds = bounds or self._bounds(ahead, {axis: size})
+                if linear := is_linear and slope(test.args[0], axis):
+                    whole = (0, np.maximum(size[:, None] - 1, 0))
+                    bounds = bounds or self._bounds(ahead, {axis: whole})
                     low, high = (end.ravel() for end in map(np.asarray, bounds(linear[0])))
-                    low, slope = low - (test.op == "zero"), self._uniform(linear[1])
-                    rising, steep = slope > 0, np.maximum(np.abs(slope), 1)
+                    low, step = low - (test.op == "zero"), self._uniform(linear[1])
+                    rising, steep = step > 0, np.maximum(np.abs(step), 1)
                     start = np.where(rising, -(high // steep), low // steep + 1)
                     windows.append((start, np.where(rising, -(low // steep), high // steep + 1)))
-        return windows, irregular
+                    if test.op != "until_reached":
+                        continue
+                own = period(self.table, test, axis)
+                if self.effort and np.any(own == NEVER) and not is_stepped(test):
+                    never = np.broadcast_to(own == NEVER, self.table.rows)[self.rows["config"]]
+                    windows.append(self._window(test, axis, size * never, ahead))
+                    own = np.where(own == NEVER, 1, own)
+                cycle = together(cycle, own)
+        return windows, cycle
+
+    def _window(self, test: Term, axis: Term, size: Array, ahead: Path) -> tuple[Array, Array]:
+        def is_constant(first: Array, last: Array) -> Array:
+            return np.asarray(np.equal(*self._bounds(ahead, {axis: (first, last)})(test)))
+
+        return unsettled(is_constant, size)
 
     def _spread(self, axis: Term, size: Array, ahead: Path, *more: tuple[Array, Array]) -> Array:
         """Replace each point by points along an axis. Return each new point's parent."""
-        windows, irregular = self._windows(axis, size, ahead)
-        budget: Any = _COUNT_POINTS if irregular else _ADDRESS_POINTS * self._is_irregular(axis)
-        is_sampled = budget or windows or more or self._steps[axis]
-        part: Any = 1.0
-        index: Any = 0
-        if windows or more:
-            row, start, length, rough = _stretches(size, [*windows, *more])
-            budget = np.where(rough, _COUNT_POINTS, budget)
-            part = np.maximum(length / size[row], 0.25 / np.bincount(row)[row])
-        else:
+        windows, repeat = self._pattern(axis, size, ahead)
+        is_irregular = self._is_irregular(axis)
+        if not (windows or more or is_irregular or self._steps[axis] or np.any(repeat > 1)):
             (row,) = size.nonzero()
-            start, length = np.zeros(len(row), dtype=np.int64), size[row]
-        share, stride = self.rows["share"][row] * part, length
-        if is_sampled:
-            config, matters = self.rows["config"][row], budget > 0
-            for step in self._steps[axis].values():
-                matters = matters | (step[config] < LINE_BYTES)
-            wanted = np.where(self.is_small[config] & matters, length, np.rint(share * budget))
-            count = clamp(wanted, 1, length).astype(np.int64)
-            segment, index = _repeat(count)
-            row, start = row[segment], start[segment]
-            share, stride = (share / count)[segment], (length / count)[segment]
-        if is_sampled or len(row) < len(size):
-            self.take(row)
+            if len(row) < len(size):
+                self.take(row)
+            self.rows[axis] = (self._jitter() * size[row]).astype(np.int64)
+            self.rows["weight"] = self.rows["weight"] * size[row]
+            return row
 
-        config, has_gaps = self.rows["config"], stride > 1
-        ordinal = np.arange(len(config)) - config.searchsorted(config)
-        self._axes += 1
-        jitter = (0.5 + ordinal * _STEPS[self._axes % len(_STEPS)]) % 1
-        self.rows[axis] = start + ((index + jitter * has_gaps) * stride).astype(np.int64)
-        self.rows["weight"], self.rows["share"] = self.rows["weight"] * stride, share
+        row, start, length, rough = _stretches(size, [*windows, *more])
+        config = self.rows["config"][row]
+        part = np.maximum(length / size[row], 0.25 / np.bincount(row)[row])
+        share = self.rows["share"][row] * part
+        # The points that make a stretch exact, and then enough of those for its addresses.
+        cycle = np.broadcast_to(repeat, self.table.rows)[config]
+        cycle = np.where(rough | (cycle == NEVER), length, np.minimum(cycle, length))
+        is_exact = (np.bincount(config, cycle) <= self._affordable)[config]
+        matters = is_irregular | (cycle > 1)
+        for step in self._steps[axis].values():
+            matters = matters | (step[config] < LINE_BYTES)
+        spare = np.rint(share * _ADDRESS_POINTS * GROWTH**self.effort * is_irregular / cycle)
+        cycle = np.minimum(cycle * np.maximum(spare, 1).astype(np.int64), length)
+        cycle = np.where(self.is_small[config] & matters, length, cycle)
+        budget = clamp(np.rint(share * _COUNT_POINTS * GROWTH**self.effort), 1, cycle)
+        count = np.where(is_exact | self.is_small[config], cycle, budget).astype(np.int64)
+        is_sampled = (count < cycle) & (
+            rough | (np.broadcast_to(repeat, self.table.rows)[config] > 1)
+        )
+
+        segment, index = _repeat(count)
+        self.take(row[segment])
+        config, cycle, length, count = (a[segment] for a in (config, cycle, length, count))
+        is_sampled, jitter = is_sampled[segment], self._jitter()
+        # A sample lies anywhere in its part of the stretch. A step of a cycle lies in any repeat.
+        weight = np.where(count < cycle, length / count, ceil_div(length - index, cycle))
+        offset = np.where(
+            count < cycle, (index + jitter) * weight, index + np.floor(jitter * weight) * cycle
+        )
+        self.rows[axis] = start[segment] + offset.astype(np.int64)
+        self.rows["weight"], self.rows["share"] = (
+            self.rows["weight"] * weight,
+            share[segment] / count,
+        )
         for access, step in self._steps[axis].items():
-            skipped = np.where(has_gaps, step[config], LINE_BYTES)
-            self.rows[access] = np.minimum(self.rows[access], skipped)
-        return row
+            skipped = np.gcd(step[config] * np.where(count < cycle, 1, cycle), LINE_BYTES)
+            self.rows[access] = np.minimum(
+                self.rows[access], np.where(weight > 1, skipped, LINE_BYTES)
+            )
+        if is_sampled.any():
+            self._deal(is_sampled)
+            if any(isinstance(one, Loop) and jumps(one.trips, axis) for one in ahead):
+                self._may_hide[config[is_sampled]] = True
+        parents: Array = row[segment]
+        return parents
+
+    def _ordinal(self) -> Array:
+        config = self.rows["config"]
+        ordinal: Array = np.arange(len(config)) - config.searchsorted(config)
+        return ordinal
+
+    def _jitter(self) -> Array:
+        """Fractions that fall in with no period in the code, nor with those of another axis."""
+        self._axes += 1
+        return np.asarray(scramble(scramble(self._ordinal() * 64 + self._axes)) / 2**30)
+
+    def _deal(self, is_sampled: Array) -> None:
+        new = is_sampled & (self.rows["replicate"] < 0)
+        self.rows["replicate"] = np.where(
+            new, self._ordinal() % _REPLICATES, self.rows["replicate"]
+        )
+        cell = self.rows["config"][new], self.rows["replicate"][new]
+        np.add.at(self._dealt, cell, self.rows["weight"][new])
+
+    def error(self, amounts: Array) -> Array:
+        """The relative standard error of each configuration's sum. It is infinite where the
+        samples may have missed what matters.
+        """
+        dealt = self._dealt.sum(axis=1)
+        if not dealt.any():
+            return np.zeros(self.table.rows)
+        config, replicate = self.rows["config"], self.rows["replicate"]
+        sums = np.zeros((self.table.rows, _REPLICATES + 1))
+        np.add.at(sums, (config, replicate), amounts)
+        whole, sums = sums.sum(axis=1), sums[:, :-1]
+        misses = sums - self._dealt * quotient(sums.sum(axis=1), dealt)[:, None]
+        error = quotient(np.sqrt((misses**2).sum(axis=1) / (1 - 1 / _REPLICATES)), whole)
+        is_blind = self._may_hide | (sums.sum(axis=1) == 0) | ((self._dealt > 0).sum(axis=1) < 2)
+        return np.asarray(np.where(dealt > 0, np.where(is_blind, np.inf, error), 0))
+
+    def peak(self, amounts: Array) -> tuple[Array, Array]:
+        """By configuration, the most that one warp has, and its block's indices and its number."""
+        config = self.origins["config"]
+        each = np.bincount(self.rows["origin"], amounts, len(config)) / self.origins["weight"]
+        order = np.lexsort((-each, config))
+        first = order[config.searchsorted(np.arange(self.table.rows))]
+        place = [self.origins.get(key, config * 0)[first] for key in (*BLOCKS, "number")]
+        return each[first], np.array(place)
 
     def thin(self, weight: Array) -> Array:
         """Keep a few points of each large configuration, by weight. Return their new weights."""
         config, configs = self.rows["config"], self.table.rows
-        if len(config) <= _ADDRESS_POINTS or self.is_small.all():
+        few = _ADDRESS_POINTS * GROWTH**self.effort
+        if len(config) <= few or self.is_small.all():
             return weight
         total = np.bincount(config, weight, configs)
-        thinned = (
-            ~self.is_small
-            & (np.bincount(config, minlength=configs) > _ADDRESS_POINTS)
-            & (total > 0)
-        )
+        thinned = ~self.is_small & (np.bincount(config, minlength=configs) > few) & (total > 0)
+        self._thinned = thinned
         # In integers, so that the choice does not depend on the other configurations.
         ticks = np.where(
             thinned[config], weight / np.maximum(total[config], 1e-300) * 2**32, 0
         ).astype(np.int64)
         reached = ticks.cumsum()
         reached -= (reached - ticks)[config.searchsorted(config)]
-        interval = 2**32 // _ADDRESS_POINTS
-        hits = (reached + interval // 3) // interval - (reached - ticks + interval // 3) // interval
-        weight = np.where(thinned[config], hits * total[config] / _ADDRESS_POINTS, weight)
+        interval = 2**32 // few
+
+        def passed(position: Array) -> Any:
+            """One mark lies anywhere in each interval: evenly spaced ones would alias."""
+            whole, part = np.divmod(position, interval)
+            return whole + (part > scramble(whole + 1) % interval)
+
+        hits = passed(reached) - passed(reached - ticks)
+        weight = np.where(thinned[config], hits * total[config] / few, weight)
         kept = weight > 0
         self.take(kept)
         return weight[kept]
@@ -328,7 +437,7 @@ def _stretches(
     row, position = lengths.nonzero()
     start = cuts[row, position]
     inside = [(start >= first[row]) & (start < last[row]) for first, last in windows]
-    return row, start, lengths[row, position], reduce(np.logical_or, inside)
+    return row, start, lengths[row, position], reduce(np.logical_or, inside, start < 0)
 
 
 def _repeat(counts: Array) -> tuple[Array, Array]:

@@ -6,8 +6,8 @@ import numpy as np
 
 from kernelcast.analytic.arrays import Array
 from kernelcast.analytic.counting.accesses import Group
-from kernelcast.analytic.counting.evaluate import by_axis
 from kernelcast.analytic.counting.table import Table
+from kernelcast.analytic.ir.evaluate import by_axis
 from kernelcast.analytic.ir.geometry import BLOCKS, THREADS
 from kernelcast.analytic.ir.terms import ZERO, Term, varies
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from kernelcast.analytic.arrays import Array, distinct_rows, row_count
-from kernelcast.analytic.counting.evaluate import Evaluator
+from kernelcast.analytic.ir.evaluate import Evaluator
 from kernelcast.analytic.ir.geometry import BLOCK, BLOCK_THREADS, BLOCKS, GRID, THREADS
 from kernelcast.analytic.ir.terms import CONFIG_LEAVES, Term
 

@@ -99,6 +99,8 @@ def _inherit(base: dict[str, Any], table: dict[str, Any]) -> dict[str, Any]:
 def _read(path: Path) -> dict[str, Any]:
     try:
         return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except RecursionError:
+        raise KernelcastError(f"{path}: its lists or tables are nested too deeply.") from None
     except OSError as error:
         raise KernelcastError(f"{path}: cannot read the device file: {error.strerror}.") from None
     except UnicodeDecodeError:

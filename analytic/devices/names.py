@@ -43,12 +43,7 @@ def find_device(
     if name in by_name:
         return by_name[name]
 
-    wanted = _key(name)
-    matches = [
-        device
-        for device in by_name.values()
-        if wanted and wanted in map(_key, (device.name, *device.aliases))
-    ]
+    matches = [device for device in by_name.values() if is_called(device, name)]
     if len(matches) == 1:
         return matches[0]
     if matches:
@@ -60,6 +55,10 @@ def find_device(
         f"Unknown device {name!r}.{_nearest(name, list(by_name))} "
         "`kernelcast devices` lists the known ones; a path to a TOML file describes your own."
     )
+
+
+def is_called(device: Named, name: str) -> bool:
+    return bool(wanted := _key(name)) and wanted in map(_key, (device.name, *device.aliases))
 
 
 def _words(name: str) -> list[str]:

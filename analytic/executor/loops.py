@@ -32,6 +32,7 @@ from kernelcast.analytic.ir.terms import (
     in_order,
     leaves_of,
     linear_in,
+    polynomial,
     term,
 )
 from kernelcast.analytic.ir.tree import Loop
@@ -50,7 +51,6 @@ class Loops:
         # The conditions of early exits.
         self.exits: list[Term] = []
         self._effects: dict[Hashable, Effects] = {}
-        self._is_scouting = False
 
     def run(
         self,
@@ -67,9 +67,9 @@ class Loops:
         line, written = machine.line, len(machine.writes)
         # What the body changes is learnt by running it. Such a scouting run is thrown away, so
         # the loops inside it run once each and are not solved.
-        is_scouted = self._is_scouting
+        is_scouted = machine.is_scouting
         if key not in self._effects:
-            self._is_scouting = True
+            machine.is_scouting = True
             self._effects[key] = self._stepped(step)
         effects = self._effects[key]
         entry = machine.cells
@@ -94,9 +94,9 @@ class Loops:
             effects.writes.update(dict.fromkeys(machine.writes[written:]))
             effects.cells |= self._changed(top, start)
             is_settled = known == (len(effects.cells), len(effects.writes))
-            if is_scouted or (is_settled and not self._is_scouting):
+            if is_scouted or (is_settled and not machine.is_scouting):
                 break
-            self._is_scouting = False
+            machine.is_scouting = False
         bottom, machine.cells = machine.cells, dict(entry)
         machine.emit(loop)
         if is_scouted:
@@ -161,8 +161,20 @@ class Loops:
             solved
             | {phi: as_unsigned(solved[phi], kinds[phi]) for phi in condition.leaves & kinds.keys()}
         )
+        # As in `for (int bit = 1; bit; bit <<= 1)`, which ends by overflowing.
+        overflowing = Substitution(
+            solved
+            | {
+                phi: make("wrap", solved[phi], const(8 * kind.size), const(not kind.unsigned))
+                for phi, kind in kinds.items()
+                if kind.size <= 4
+                and any(arg.op == "pow" for arg in (solved[phi], *solved[phi].args))
+            }
+        )
         tests = [
-            wrapping(part) if _recedes(inside(part), counter) else inside(part)
+            wrapping(part)
+            if _recedes(inside(part), counter)
+            else (overflowing if len(part.leaves) == 1 else inside)(part)
             for part in parts(condition, "both")
         ]
         by_test = [_first_false(test, counter, const(ENDLESS)) for test in tests]
@@ -276,7 +288,7 @@ def _float_progression(
 def _recedes(test: Term, counter: Term) -> bool:
     """Whether each iteration takes a comparison further from failing."""
     linear = linear_in(test.args[0], counter) if test.op == "negative" else None
-    return linear is not None and linear[1].op == "const" and linear[1].data < 0
+    return linear is not None and max(polynomial(linear[1]).values(), default=0) < 0
 
 
 def _least(bounds: list[Term]) -> Term:

@@ -2,14 +2,14 @@
 
 import itertools
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, NoReturn, TypeAlias
 
 from kernelcast.analytic.errors import KernelcastError
 from kernelcast.analytic.executor.types import Type
-from kernelcast.analytic.ir.algebra import base_of, make
+from kernelcast.analytic.ir.algebra import Substitution, base_of, make
 from kernelcast.analytic.ir.geometry import BLOCKS, THREADS
 from kernelcast.analytic.ir.terms import FALSE, TRUE, Term, const, polynomial, term, varies
 from kernelcast.analytic.ir.tree import (
@@ -23,6 +23,7 @@ from kernelcast.analytic.ir.tree import (
     Operation,
     may_alias,
 )
+from kernelcast.analytic.spec.options import Options
 
 MAX_STEPS = 400_000
 MAX_DEPTH = 200
@@ -54,12 +55,16 @@ class Unknown(NamedTuple):
     bits: int
     identity: Hashable
     multiple_of: int = 1
+    # Where it lies in the bytes that were loaded together.
+    offset: int = 0
 
 
-def unknown(kind: Type, identity: Hashable, *args: Term, op: str = "data") -> Term:
+def unknown(kind: Type, identity: Hashable, *args: Term, op: str = "data", offset: int = 0) -> Term:
     """A value that the source does not determine, as a function of `args`."""
     step = _ALLOCATION_BYTES if kind.kind == "pointer" else 1
-    return term(op, *args, data=Unknown(kind.kind == "float", kind.size * 8, identity, step))
+    return term(
+        op, *args, data=Unknown(kind.kind == "float", kind.size * 8, identity, step, offset)
+    )
 
 
 @dataclass
@@ -73,8 +78,24 @@ class Effects:
 class Machine:
     """Executes loads, stores and branches on terms."""
 
-    def __init__(self, line: Line) -> None:
+    def __init__(
+        self,
+        line: Line,
+        options: Options | None = None,
+        parameters: Mapping[str, int] | None = None,
+    ) -> None:
         self.line = line
+        self.options = options or Options()
+        self.has_data = False
+        # Conditions on the parameters, and whether each held for the values that were given.
+        self.decisions: dict[Term, bool] = {}
+        self._parameters = Substitution(
+            {term("param", data=name): const(value) for name, value in (parameters or {}).items()}
+        )
+        # While a loop's body is run only to learn what it changes.
+        self.is_scouting = False
+        # Values that are computed even if nothing uses them.
+        self.observed: set[Term] = set()
         self.body: list[Node] = []
         # Private scalars by address. They are registers, and cost nothing to read or write.
         self.cells: dict[Term, Term] = dict.fromkeys(FLAGS, FALSE)
@@ -117,8 +138,19 @@ class Machine:
             self.emit(Operation(value, cost, self.line))
         return value
 
-    def barrier(self) -> None:
-        self.emit(Barrier(self.line))
+    def decided(self, condition: Term) -> Term:
+        """A condition that the compiler knows becomes a constant, as it would in an #if."""
+        is_known = condition.leaves and all(leaf.op == "param" for leaf in condition.leaves)
+        if self.is_scouting or condition.unknown or not is_known:
+            return condition
+        value = self._parameters(condition)
+        if value.op != "const":
+            return condition
+        self.decisions[condition] = value is not FALSE
+        return value
+
+    def barrier(self, *, is_for_grid: bool = False) -> None:
+        self.emit(Barrier(self.line, is_for_grid))
         self.writes.append(None)
 
     @contextmanager
@@ -140,7 +172,7 @@ class Machine:
         self, condition: Term, yes: Callable[[], object], no: Callable[[], object] = lambda: None
     ) -> None:
         """Run both sides and merge what they leave in the variables."""
-        if condition.op == "const":
+        if (condition := self.decided(condition)).op == "const":
             (no if condition is FALSE else yes)()
             return
         line, before, start = self.line, self.cells, next(self.clock)
@@ -201,7 +233,11 @@ class Machine:
                 continue
             identity = next(self.clock) if place.type.volatile else (epoch, width)
             args = (address, *self._clobbering_counters(buffer, place.type.volatile))
-            piece = tuple(unknown(t, (identity, i), *args, op="load") for i, t in enumerate(kinds))
+            offsets = itertools.accumulate((kind.size for kind in kinds), initial=0)
+            piece = tuple(
+                unknown(kind, identity, *args, op="load", offset=offset)
+                for kind, offset in zip(kinds, offsets, strict=False)
+            )
             if pointer := place.type.kind == "pointer" and self._published.get(address):
                 piece = (pointer,)
             self.emit(

@@ -73,6 +73,8 @@ _INTEGER = _rows(
         "mul64hi": (4, 0),
     }
 )
+# The functions that fast math replaces by their intrinsics.
+_FAST = re.compile(r"sin|cos|tanh?|(exp|log)(2|10)?|powr?|rsqrt")
 _OPERATORS = {"add": "+", "sub": "-", "mul": "*", "div": "/", "mul24": "*"}
 _DECORATION = re.compile(r"^(?:__builtin_|__|native_|half_)|_r[nzud]$")
 
@@ -107,11 +109,15 @@ def mathematics(call: Call) -> Value:
     if kind.kind == "float":
         name = {"abs": "fabs", "min": "fmin", "max": "fmax"}.get(name, name)
     arithmetic, special = table[name]
-    if (
-        call.name.startswith(("__", "native_", "half_"))
-        and special
-        and not call.name.endswith("_rn")
-    ):
+    is_intrinsic = call.name.startswith(("__", "native_", "half_")) and not call.name.endswith(
+        "_rn"
+    )
+    is_fast = (
+        machine.options.fast_root
+        if name == "sqrt"
+        else machine.options.fast_math and bool(_FAST.fullmatch(name))
+    )
+    if special and (is_intrinsic or (is_fast and kind.precision != "fp64")):
         arithmetic, special = 1, 2 if name.startswith("pow") else 1
     elif kind.precision == "fp64" and arithmetic > 2:
         arithmetic *= 2

@@ -109,7 +109,17 @@ def _float(
 ) -> Term:
     cost = ((precision, share),)
     if operator == "/":
-        if right.op != "fconst" or abs(math.frexp(right.data)[0]) != 0.5:
+        is_fast = machine.options.fast_division and precision != "fp64"
+        if is_fast and right.op != "fconst":
+            reciprocal = machine.compute(
+                term("fdiv", fconst(1), right, data=precision), (("sfu", 1),)
+            )
+            return _float(machine, "*", left, reciprocal, precision, share)
+        if (
+            right.op != "fconst"
+            or not right.data
+            or not (is_fast or abs(math.frexp(right.data)[0]) == 0.5)
+        ):
             return machine.compute(
                 make("fdiv", left, right, data=precision), ((precision, 6), ("sfu", 1), ("int", 2))
             )
@@ -122,7 +132,7 @@ def _float(
     if operator == "-":
         right = negate(right)
     # Contraction. The product is still computed, and counted, if something else uses it.
-    for product, addend in ((right, left), (left, right)):
+    for product, addend in ((right, left), (left, right)) if machine.options.contracts else ():
         if product.op == "fmul":
             return machine.compute(term("fma", *product.args, addend, data=precision), cost)
         if product.op == "fneg" and product.args[0].op == "fmul":

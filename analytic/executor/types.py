@@ -20,6 +20,7 @@ else:
 
 __all__ = ["Kind", "Type", "once"]
 
+_MOST_MEMBERS = 2**18
 Kind = Literal[
     "void", "bool", "int", "float", "pointer", "reference", "array", "vector", "record", "other"
 ]
@@ -72,6 +73,8 @@ class Type:
     @once
     def members(self) -> "list[tuple[str, int, Any]]":
         """Name, offset and type of each base, field or element."""
+        if self.length > _MOST_MEMBERS:
+            raise OverflowError(f"an array of {self.length:,} elements is too large to copy")
         return [("", i * self.element.size, self.element) for i in range(self.length)]
 
     @once

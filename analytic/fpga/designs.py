@@ -52,6 +52,7 @@ def designs(kernel: Kernel, columns: Mapping[str, Array], rows: int) -> Iterator
             reject(reasons, root.table[test] == 0, why)
         for nest in root.walk():
             reject(reasons, nest.trips >= ENDLESS // 2, f"{nest.line}: the loop does not end")
+        reasons = np.where(reasons == "", root.execution.problems, reasons)
         notes = tuple(_with_remedy(note, kernel) for note in program.assumptions)
         yield Designs(chosen, root, reasons, notes)
 
@@ -66,7 +67,9 @@ def _with_remedy(note: str, kernel: Kernel) -> str:
 
 def has_fast_math(kernel: Kernel) -> bool:
     """Whether sums may be reordered. Compilers define these macros when it is allowed."""
-    return any(kernel.defines.get(name) for name in ("__FAST_MATH__", "__FAST_RELAXED_MATH__"))
+    return kernel.options.fast_math or any(
+        kernel.defines.get(name) for name in ("__FAST_MATH__", "__FAST_RELAXED_MATH__")
+    )
 
 
 def fits(used: Mapping[str, Array], device: FpgaDevice) -> Array:

@@ -2,14 +2,15 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import TypeAlias
 
 import numpy as np
 
-from kernelcast.analytic.arrays import Array
+from kernelcast.analytic.arrays import Array, quotient
+from kernelcast.analytic.counting.execution import Execution
 from kernelcast.analytic.counting.table import Table
-from kernelcast.analytic.fpga.sampling import Points, chance
+from kernelcast.analytic.fpga.sampling import Points
 from kernelcast.analytic.ir.terms import ZERO, Term, is_fixed, linear_in, varies
 from kernelcast.analytic.ir.tree import (
     WORDS,
@@ -21,9 +22,11 @@ from kernelcast.analytic.ir.tree import (
     Loop,
     Node,
     Operation,
+    Path,
     Pragma,
     Program,
 )
+from kernelcast.analytic.target import Target
 
 
 @dataclass(eq=False)
@@ -67,7 +70,7 @@ Item: TypeAlias = "Operation | Site | Barrier | Nest"
 class Nest:
     """A loop, a call or the kernel itself, for a table of configurations."""
 
-    table: Table
+    execution: Execution
     line: Line
     # The function's name; empty for a loop.
     name: str
@@ -76,6 +79,19 @@ class Nest:
     parent: "Nest | None" = None
     guards: tuple[Term, ...] = ()
     items: list[Item] = field(default_factory=list)
+
+    @property
+    def table(self) -> Table:
+        return self.execution.table
+
+    def _within(self, guards: tuple[Term, ...]) -> Path:
+        """The regions around a statement of this one that has these guards."""
+        return (*self._regions, *(_branch(guard, self.line) for guard in guards))
+
+    @cached_property
+    def _regions(self) -> Path:
+        outer = self.parent._within(self.guards) if self.parent else ()
+        return (*outer, self.loop) if self.loop else outer
 
     @property
     def counter(self) -> Term:
@@ -118,12 +134,14 @@ class Nest:
     def _counts(self) -> tuple[Array, Array]:
         if not self.loop:
             return np.ones(self.table.rows), np.ones(self.table.rows)
+        self.execution.check(self._regions)
         if is_fixed(self.loop.trips):
             trips = np.maximum(self.table[self.loop.trips], 0).astype(float)
             return trips, trips
         points = Points(self.table, self.loops[:-1], [self.loop.trips])
-        trips = np.maximum(points.evaluate(self.loop.trips), 0).astype(float)
-        return points.mean(trips), points.most(trips)
+        most = points.most(np.maximum(points.evaluate(self.loop.trips), 0).astype(float))
+        mean = self.execution.trips(self._regions, by_thread=True)
+        return mean, np.maximum(most, np.ceil(mean))
 
     @property
     def trips(self) -> Array:
@@ -158,8 +176,8 @@ class Nest:
         """The share of this one's iterations in which the conditions hold."""
         if not guards:
             return np.ones(self.table.rows)
-        points = Points(self.table, self.loops, guards)
-        return points.mean(chance(points.evaluate, guards))
+        inner, outer = (self.execution.frequency(self._within(own)) for own in (guards, ()))
+        return quotient(inner.threads, outer.threads)
 
     @cached_property
     def share(self) -> Array:
@@ -198,8 +216,13 @@ class Nest:
         return [pragma for pragma in found if pragma.buffer is buffer and pragma.name in names]
 
 
+@lru_cache(maxsize=1024)
+def _branch(condition: Term, line: Line) -> Branch:
+    return Branch(condition, line)
+
+
 def build(program: Program, table: Table) -> Nest:
-    root = Nest(table, program.line, program.name, program.pragmas)
+    root = Nest(Execution(table, Target()), program.line, program.name, program.pragmas)
     _fill(root, program.body, ())
     return root
 
@@ -209,7 +232,7 @@ def _fill(nest: Nest, body: list[Node], guards: tuple[Term, ...]) -> None:
         if isinstance(node, Branch) and not node.function:
             _fill(nest, node.body, (*guards, node.condition))
         elif isinstance(node, Branch | Loop):
-            inner = Nest(nest.table, node.line, "", node.pragmas, parent=nest, guards=guards)
+            inner = Nest(nest.execution, node.line, "", node.pragmas, parent=nest, guards=guards)
             if isinstance(node, Branch):
                 inner.name = node.function
             else:

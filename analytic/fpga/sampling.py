@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from kernelcast.analytic.arrays import Array
-from kernelcast.analytic.counting.evaluate import Evaluator
 from kernelcast.analytic.counting.table import Table
+from kernelcast.analytic.ir.evaluate import Evaluator
 from kernelcast.analytic.ir.geometry import BLOCK, BLOCKS, GRID, THREADS
 from kernelcast.analytic.ir.terms import AXIS_LEAVES, Term, leaves_of
 from kernelcast.analytic.ir.tree import Loop

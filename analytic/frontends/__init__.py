@@ -31,6 +31,12 @@ class Frontend(Protocol):
     def argument_names(self) -> list[str]:
         """The names in the kernel's signature."""
 
+    def arguments(self) -> dict[str, str]:
+        """What `args` can set, with its kind: "int", "float", "pointer" and so on."""
+
+    def macros(self) -> set[str]:
+        """The names that a define could set to some effect."""
+
     def used_source(self) -> Bundle:
         """The source without what the kernel's job never uses. Lines keep their numbers."""
 

@@ -29,7 +29,7 @@ class Analysis:
         """The shares of sectors, wavefronts and lanes that are wasted."""
         counts = self.profile.counts
         moved = (counts["global_load_sectors"] + counts["global_store_sectors"]) * SECTOR_BYTES
-        wavefronts = total(self.profile, "shared", "wavefronts")
+        wavefronts = total(self.profile.counts, "shared", "wavefronts")
         arithmetic = ("fp32", "fp64", "fp16", "int")
         slots = np.asarray(sum(counts[f"warp_{n}"] for n in arithmetic) * self.profile.warp_size)
         return {

@@ -21,6 +21,8 @@ class Traffic:
     l3: Array
     dram_read: Array
     dram_write: Array
+    # Those of both that no guess of ours, and no cache, could do away with.
+    certain_dram: Array
 
 
 def _kept(distance: Array, capacity: Array) -> Array:
@@ -81,7 +83,10 @@ def traffic(profile: Profile, device: GpuDevice, resident: Residency) -> Traffic
     l3_read, l3_write = past(device.l2_bytes)
     dram_read, dram_write = past(device.l3_bytes) if device.l3_bytes else (l3_read, l3_write)
     l2_write = counts["global_store_sectors"] + atomics + local_write
-    return Traffic(loads + local_read, l2_read, l2_write, l3_read + l3_write, dram_read, dram_write)
+    certain = clamp(profile.certain["sectors"], 0, dram_read + dram_write)
+    return Traffic(
+        loads + local_read, l2_read, l2_write, l3_read + l3_write, dram_read, dram_write, certain
+    )
 
 
 def _windows(profile: Profile) -> Array:

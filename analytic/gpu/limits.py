@@ -10,12 +10,17 @@ from kernelcast.analytic.gpu.occupancy import Occupancy, occupancy
 from kernelcast.analytic.profile import Profile
 from kernelcast.analytic.target import Target
 
+# CUDA's limit. AMD's is lower.
+_MOST_LOCAL_BYTES = 512 * 1024
+
 
 @dataclass(frozen=True)
 class Residency:
     """How a launch sits on the device. Rows that cannot launch hold placeholders and a reason."""
 
     reason: Array
+    # Whether that reason comes from our reading of the source, and not from the launch's shape.
+    is_doubtful: Array
     registers: Array
     # What the resources allow.
     occupancy: Occupancy
@@ -52,10 +57,12 @@ def residency(profile: Profile, device: GpuDevice) -> Residency:
     for axis, name in enumerate("xyz"):
         at_most(profile.block[:, axis], device.max_block_dims[axis], f"threads in a block's {name}")
         at_most(profile.grid[:, axis], device.max_grid_dims[axis], f"blocks in the grid's {name}")
+    is_possible = (reason == profile.problem) & (profile.counts["instructions"] > 0)
     static = profile.static_shared_bytes
     at_most(static, device.static_shared_bytes_per_block, "bytes of static shared memory")
     at_most(profile.shared_bytes, device.shared_bytes_per_block, "bytes of shared memory")
 
+    at_most(profile.local_bytes, _MOST_LOCAL_BYTES, "bytes of local memory for each thread")
     # An estimate alone rejects nothing: the registers are cut to what fits, down to the certain.
     warps = ceil_div(profile.warps, device.register_parts) * device.register_parts
     room = device.registers_per_block // warps // device.register_unit * device.register_unit
@@ -64,6 +71,11 @@ def residency(profile: Profile, device: GpuDevice) -> Residency:
     fit = occupancy(device, threads, registers, profile.shared_bytes)
     reject(fit.blocks == 0, registers, "{} registers for each thread are too many for this block")
 
+    room = fit.blocks * device.sm_count
+    text = "a barrier of the grid needs all blocks resident, and only {:,} fit"
+    reject((profile.counts["grid_barriers"] > 0) & (profile.blocks > room), room, text)
     sms = np.minimum(profile.blocks, device.sm_count)
     blocks = clamp(np.ceil(profile.blocks / sms), 1, np.maximum(fit.blocks, 1))
-    return Residency(reason, registers, fit, blocks, blocks * profile.warps, sms)
+    return Residency(
+        reason, is_possible & (reason != ""), registers, fit, blocks, blocks * profile.warps, sms
+    )

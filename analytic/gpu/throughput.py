@@ -6,6 +6,7 @@ waiting for each customer, n customers take about (X^p + Z^p)^(1/p) with p = sqr
 one customer, and the maximum for many. That is close to the machine-repairman model.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import reduce
 from typing import Any
@@ -35,11 +36,15 @@ _INDEPENDENT_LINES = 8
 _WORD_BYTES, _HALVES_PER_INSTRUCTION = 4, 2
 _SECTORS_PER_CLOCK = 2  # between one multiprocessor and the L2
 _ATOMIC_CYCLES = 2.0  # at the L2, for each request to one address
+# An estimate: to the L2 and back for the fence, for the atomic and for the last poll.
+_GRID_BARRIER_TRIPS = 3
+
+Counts = Mapping[str, Array]
 
 
 @dataclass(frozen=True)
 class Timing:
-    """Cycles for the launch. Units overlap; latency, barriers, tail and launch add to them."""
+    """Cycles for the launch. Units overlap; latency and those after it add to them."""
 
     components: dict[str, Array]
     cycles: Array
@@ -53,22 +58,22 @@ def soft_maximum(values: list[Array], power: Any) -> Array:
     return combined
 
 
-def _units(profile: Profile, device: GpuDevice) -> dict[str, Array]:
+def _units(counts: Counts, device: GpuDevice) -> dict[str, Array]:
     """The cycles that one multiprocessor's units would need for all the work of the launch."""
-    counts, lanes = profile.counts, device.warp_size
+    lanes = device.warp_size
 
-    local, remote = (total(profile, space, "requests") for space in ("local", "global"))
+    local, remote = (total(counts, space, "requests") for space in ("local", "global"))
     slot = lanes / device.lsu_lanes
     # An atomic reads and then writes.
-    wavefronts = total(profile, "shared", "wavefronts") + counts["shared_atomic_wavefronts"]
+    wavefronts = total(counts, "shared", "wavefronts") + counts["shared_atomic_wavefronts"]
     # A request passes the L1 a line at a time, and no faster than its data path.
-    passes = total(profile, "global", "lines") + counts["global_replays"]
+    passes = total(counts, "global", "lines") + counts["global_replays"]
     if device.family == "nvidia":
         passes = passes * max(
             LINE_BYTES / device.l1_bytes_per_clock,
             1 if device.l1_caches_global else _UNCACHED_PASSES,
         )
-    l1_bytes = total(profile, "global", "sectors") * SECTOR_BYTES
+    l1_bytes = total(counts, "global", "sectors") * SECTOR_BYTES
     integer = counts["warp_int"] * device.int_shares_fp32
     return {
         "issue": counts["instructions"] / device.issue_per_clock,
@@ -89,7 +94,7 @@ def _units(profile: Profile, device: GpuDevice) -> dict[str, Array]:
         "load_store": (remote + local + counts["constant_requests"]) * slot,
         "shared": np.maximum(
             wavefronts * device.banks * _WORD_BYTES / device.shared_bytes_per_clock,
-            total(profile, "shared", "requests") * slot,
+            total(counts, "shared", "requests") * slot,
         )
         + counts["warp_shuffle"] * lanes / device.shuffle_lanes,
         "l1": np.maximum(passes, l1_bytes / device.l1_bytes_per_clock)
@@ -97,7 +102,7 @@ def _units(profile: Profile, device: GpuDevice) -> dict[str, Array]:
     }
 
 
-def _busy(cycles: dict[str, Array], device: GpuDevice, uneven: Array) -> Array:
+def _busy(cycles: Counts, device: GpuDevice, uneven: Array) -> Array:
     """All units together. `uneven` is the fullest scheduler's warps over the mean."""
     arithmetic = reduce(np.maximum, [cycles[name] for name in ("issue", "fp32", "int", "tensor")])
     requests = np.maximum(cycles["load_store"], cycles["l1"])
@@ -109,77 +114,97 @@ def _busy(cycles: dict[str, Array], device: GpuDevice, uneven: Array) -> Array:
     return soft_maximum([arithmetic * uneven, *memory, *others], _OVERLAP)
 
 
-def timing(profile: Profile, device: GpuDevice, resident: Residency, flow: Traffic) -> Timing:
-    counts, blocks = profile.counts, profile.blocks
-    per_block = {name: cycles / blocks for name, cycles in _units(profile, device).items()}
-    # The L2 and the DRAM belong to the whole chip, so fewer multiprocessors get more of them each.
-    clock_ghz, sms = device.clock_mhz / 1e3, resident.active_sms
+def _chip(profile: Profile, device: GpuDevice, flow: Traffic, sms: Array) -> dict[str, Array]:
+    """As `_units`, for what all multiprocessors share. Fewer of them get more of it each."""
     l2_rate = np.minimum(
         device.l2_bytes_per_clock * device.sm_count / sms, _SECTORS_PER_CLOCK * SECTOR_BYTES
     )
-    per_block["l2"] = (
-        (flow.l2_read + flow.l2_write)
-        * SECTOR_BYTES
-        / np.maximum(l2_rate, device.l2_bytes_per_clock)
-        / blocks
-    )
-    per_block["l2"] += counts["atomic_chain"] * _ATOMIC_CYCLES * sms / blocks
-    dram_ns = (
-        (flow.dram_read + flow.dram_write)
-        * SECTOR_BYTES
-        / (device.dram_gb_per_s * device.dram_efficiency)
-    )
+    l2 = (flow.l2_read + flow.l2_write) * SECTOR_BYTES
+    dram = (flow.dram_read + flow.dram_write) * SECTOR_BYTES
+    dram_ns = dram / (device.dram_gb_per_s * device.dram_efficiency)
     if device.l3_bytes:
         dram_ns = np.maximum(dram_ns, flow.l3 * SECTOR_BYTES / device.l3_gb_per_s)
-    per_block["dram"] = dram_ns * clock_ghz * sms / blocks
+    return {
+        "l2": l2 / np.maximum(l2_rate, device.l2_bytes_per_clock)
+        + profile.counts["atomic_chain"] * _ATOMIC_CYCLES * sms,
+        "dram": dram_ns * device.clock_mhz / 1e3 * sms,
+    }
 
-    # One warp's own path. It waits for the slowest of the loads that it has in flight.
-    warps = blocks * profile.warps
+
+def _load_latency(counts: Counts, device: GpuDevice, flow: Traffic) -> Array:
+    """A warp waits for the slowest of the loads that it has in flight."""
     together = counts["global_load_sectors"] / np.maximum(counts["global_load_waits"], 1e-9)
     lines = clamp(together * SECTOR_BYTES / LINE_BYTES, 1, _INDEPENDENT_LINES)
     to_l2, to_dram = (
         1 - (1 - clamp(sectors / np.maximum(flow.l1_read, 1e-9), 0, 1)) ** lines
         for sectors in (flow.l2_read, flow.dram_read)
     )
-    latency = (
+    latency: Array = (
         device.l1_latency
         + to_l2 * (device.l2_latency - device.l1_latency)
         + to_dram * (device.dram_latency - device.l2_latency)
     )
-    stalls = (
-        counts["global_load_waits"] * latency + counts["shared_load_waits"] * device.shared_latency
-    ) / warps
-    stalls += counts["instructions"] / warps * device.alu_latency / _PARALLEL_INSTRUCTIONS
-    # Between barriers the slowest warp counts, however many others have nothing to do.
-    stalls += (
-        profile.idle("instructions") / warps * device.alu_latency
-        + profile.idle("shared_wavefronts") / warps * device.shared_latency / _PARALLEL_SHARED_READS
+    return latency
+
+
+def _stalls(counts: Counts, device: GpuDevice, load_latency: Array) -> Array:
+    """The cycles that all warps would take, each alone on a multiprocessor."""
+    stalls: Array = (
+        counts["global_load_waits"] * load_latency
+        + counts["shared_load_waits"] * device.shared_latency
+        + counts["instructions"] * device.alu_latency / _PARALLEL_INSTRUCTIONS
     )
+    return np.maximum(stalls, counts["clock_wait_cycles"])
+
+
+def timing(profile: Profile, device: GpuDevice, resident: Residency, flow: Traffic) -> Timing:
+    counts, blocks, sms = profile.counts, profile.blocks, resident.active_sms
+    warps, latency = blocks * profile.warps, _load_latency(counts, device, flow)
+    units = _units(counts, device) | _chip(profile, device, flow, sms)
+    per_block = {name: cycles / blocks for name, cycles in units.items()}
+    # Between barriers the slowest warp counts, however many others have nothing to do.
+    stalls = (
+        _stalls(counts, device, latency)
+        + profile.idle("instructions") * device.alu_latency
+        + profile.idle("shared_wavefronts") * device.shared_latency / _PARALLEL_SHARED_READS
+    ) / warps
     barriers = counts["barriers"] / warps * device.barrier_latency
     is_tied = counts["barriers"] > 0
 
-    def wave(resident_blocks: Array) -> tuple[Array, Array]:
+    def wave(count: Array, work: Counts, waits: Array) -> tuple[Array, Array]:
         """The cycles for that many blocks on one multiprocessor, and the units' part of them."""
-        count = np.maximum(resident_blocks * profile.warps, 1)
+        own = np.maximum(count * profile.warps, 1)
         # Each scheduler has its own warps and arithmetic, and the fullest one finishes last.
-        uneven = np.ceil(count / device.schedulers) * device.schedulers / count
-        busy = _busy(per_block, device, uneven) * resident_blocks
-        customers = np.where(
-            is_tied, np.maximum(resident_blocks, 1) * profile.warps**_DRIFT_EXPONENT, count
-        )
-        return soft_maximum([busy, stalls + barriers], np.sqrt(customers)), busy
+        uneven = np.ceil(own / device.schedulers) * device.schedulers / own
+        busy = _busy(work, device, uneven) * count
+        customers = np.where(is_tied, np.maximum(count, 1) * profile.warps**_DRIFT_EXPONENT, own)
+        return soft_maximum([busy, waits + barriers], np.sqrt(customers)), busy
 
-    each = np.ceil(blocks / sms)  # on the multiprocessor that gets the most
-    full, left = np.divmod(each, resident.blocks)
-    (whole, busy), (last, _) = wave(resident.blocks), wave(left)
-    waves = blocks / sms / resident.blocks
-    rounded = full * whole + last * (left > 0)
+    def fullest(count: Array, work: Counts, waits: Array) -> Array:
+        """The cycles of the multiprocessor that gets the most of that many blocks."""
+        full, left = np.divmod(np.ceil(count / sms), resident.blocks)
+        whole, last = (wave(some, work, waits)[0] for some in (resident.blocks, left))
+        return np.asarray(full * whole + last * (left > 0))
+
+    (whole, busy), waves = wave(resident.blocks, per_block, stalls), blocks / sms / resident.blocks
+    even = slowest = np.maximum(fullest(blocks, per_block, stalls), whole * waves)
+    if profile.excess:  # the launch lasts at least as long as its heaviest blocks would alone
+        heavy, like = np.ceil(blocks * profile.heavy_share - 1e-6), profile.heaviest("block")
+        work = {name: cycles / blocks for name, cycles in _units(like, device).items()}
+        work |= {name: per_block[name] for name in units.keys() - work.keys()}
+        waits = np.maximum(_stalls(profile.heaviest("warp"), device, latency) / warps, stalls)
+        slowest = np.maximum(even, fullest(heavy, work, waits))
+
+    # At a barrier of the grid, each block adds to one counter and then polls it.
+    meeting = _GRID_BARRIER_TRIPS * device.l2_latency + blocks * _ATOMIC_CYCLES
+    meetings = counts["grid_barriers"] / warps * meeting
     exposed = (whole - busy) * waves / np.maximum(stalls + barriers, 1e-9)
-    components = {name: cycles * blocks / sms for name, cycles in per_block.items()}
-    components |= {
+    launch = np.full(len(profile), device.launch_us * device.clock_mhz)
+    components = {name: cycles / sms for name, cycles in units.items()} | {
         "latency": exposed * stalls,
-        "barriers": exposed * barriers,
-        "tail": np.maximum(rounded - whole * waves, 0),
-        "launch": np.full(len(profile), device.launch_us * device.clock_mhz),
+        "barriers": exposed * barriers + meetings,
+        "imbalance": slowest - even,
+        "tail": even - whole * waves,
+        "launch": launch,
     }
-    return Timing(components, np.maximum(rounded, whole * waves) + components["launch"], waves)
+    return Timing(components, slowest + meetings + launch, waves)

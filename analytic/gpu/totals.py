@@ -1,5 +1,6 @@
 """Sums and ratios of a Profile's counts that several models need."""
 
+from collections.abc import Mapping
 from functools import reduce
 
 import numpy as np
@@ -10,10 +11,10 @@ from kernelcast.analytic.profile import Profile
 KINDS = ("load", "store", "atomic")
 
 
-def total(profile: Profile, space: str, unit: str) -> Array:
-    """Loads, stores and atomics together, as in total(profile, "global", "sectors")."""
+def total(counts: Mapping[str, Array], space: str, unit: str) -> Array:
+    """Loads, stores and atomics together, as in total(counts, "global", "sectors")."""
     keys = [f"{space}_{kind}_{unit}" for kind in KINDS]
-    amount: Array = reduce(np.add, [profile.counts[key] for key in keys if key in profile.counts])
+    amount: Array = reduce(np.add, [counts[key] for key in keys if key in counts])
     return amount
 
 

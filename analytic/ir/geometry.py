@@ -8,3 +8,7 @@ THREADS = tuple(term("thread", data=axis) for axis in range(3))
 BLOCKS = tuple(term("block", data=axis) for axis in range(3))
 BLOCK_THREADS = BLOCK[0] * BLOCK[1] * BLOCK[2]
 FLAT_THREAD = THREADS[0] + BLOCK[0] * (THREADS[1] + BLOCK[1] * THREADS[2])
+
+
+# The cycles that an iteration of a loop is taken to last, where the loop waits for the clock.
+CLOCK_STEP = term("launch", data="clock step")

@@ -56,6 +56,8 @@ _INTEGER: dict[str, Callable[..., Any]] = {
     "mul": np.multiply,
     "div": _div,
     "mod": lambda left, right: left - _div(left, right) * right,
+    # A loaded index, brought into a range.
+    "within": lambda value, size: _int(value) % np.maximum(_int(size), 1),
     "pow": _power,
     "shr": lambda left, right: _int(left) >> np.clip(_int(right), 0, 63),
     "and": lambda left, right: _int(left) & _int(right),

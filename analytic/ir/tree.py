@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 from kernelcast.analytic.ir.terms import ONE, ZERO, Term
 
@@ -36,6 +36,11 @@ class Buffer:
     element_bytes: int = 4
     element_bits: int = 32
     is_fifo: bool = False
+    # For a pointer argument: the size and the contents that the spec gives, and the size of the
+    # scalars that it points to.
+    given_bytes: Term = ZERO
+    contents: Any = None
+    scalar_bytes: int = 4
 
     def __repr__(self) -> str:
         return self.name
@@ -83,15 +88,16 @@ class Access:
     epoch: int = 0
     read_only: bool = False
     volatile: bool = False
-    # How many loads, one after the other, it takes to find the address.
+    # 1 if the address is loaded, and 2 if by the iteration before.
     indirections: int = 0
 
 
 @dataclass(eq=False)
 class Barrier:
-    """All threads of a block wait for each other."""
+    """All threads of a block, or of the grid, wait for each other."""
 
     line: Line
+    is_for_grid: bool = False
 
 
 @dataclass(eq=False)
@@ -138,8 +144,8 @@ class Program:
     # What must hold for the configuration to compile or launch, and the reason if it does not.
     requirements: list[tuple[Term, str]]
     assumptions: list[str]
-    # __launch_bounds__: threads per block and blocks per multiprocessor, ZERO where absent.
-    launch_bounds: tuple[Term, Term]
+    # The two of __launch_bounds__, and the limit on registers. ZERO where absent.
+    launch_bounds: tuple[Term, Term, Term]
     pragmas: tuple[Pragma, ...] = ()
 
 

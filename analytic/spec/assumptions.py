@@ -20,15 +20,17 @@ class Assumption:
     # A number, or an expression over parameters and arguments.
     trips: float | str | None = None
     probability: float | None = None
-    index: Literal["random", "sequential"] | None = None
+    index: Literal["random", "sequential", "same"] | None = None
+    # How many values a random index takes. It may be an expression too.
+    range: float | str | None = None
 
     def applies_to(self, line: Line) -> bool:
         return line.number == self.line and self.file in (None, line.file)
 
 
-def trips_column(position: int | None) -> str:
-    """The column that holds the trip count of an assumption, or the default."""
-    return f"assumed trips {position}"
+def assumed_column(key: str, position: int | None) -> str:
+    """The column that holds the `trips` or the `range` of an assumption, or the default."""
+    return f"assumed {key} {position}"
 
 
 def stated(assumptions: Iterable[Assumption], line: Line, key: str) -> int | None:
@@ -47,16 +49,17 @@ def read_assumptions(entries: Iterable[Mapping[str, Any]]) -> list[Assumption]:
             one = Assumption(**entry)
             valid = (
                 isinstance(one.line, int)
-                and (isinstance(one.trips, str) or 0 <= (one.trips or 0) < 2**40)
+                and all(isinstance(n, str) or 0 <= (n or 0) < 2**40 for n in (one.trips, one.range))
                 and 0 <= (one.probability or 0) <= 1
-                and one.index in (None, "random", "sequential")
+                and one.index in (None, "random", "sequential", "same")
             )
         except TypeError:
             valid = False
         if not valid:
             raise KernelcastError(
-                f"Cannot use the assumption {entry!r}. It takes a line, optionally a file, and "
-                'trips (0 or more), probability (0 to 1) or index ("random" or "sequential").'
+                f"Cannot use the assumption {str(entry)[:200]}. It takes a line, optionally a "
+                'file, and trips (0 or more), probability (0 to 1), index ("random", '
+                '"sequential" or "same") or range (a number of elements).'
             )
         assumptions.append(one)
     return assumptions

@@ -18,8 +18,8 @@ DIRECTIVE = re.compile(r"^[ \t]*#[ \t]*(\w+)((?:\\\n|[^\n])*)", re.MULTILINE)
 CUT = "#error this copy of the source lacks the code under this condition; give the spec"
 _HEADER = re.compile(r'\s*["<]([^">\n]+)[">]')
 # The vendors' own headers, which the prelude stands in for even where a toolkit is installed.
-_VENDOR_HEADER = re.compile(
-    r"(hip/.*|cooperative_groups.*|cuda(_runtime.*|_fp16|_bf16)?\.h|mma\.h|vector_(types|functions)\.h"
+VENDOR_HEADER = re.compile(
+    r"(hip/.*|(hip)?cub/.*|cuda/.*|cuComplex\.h|cooperative_groups.*|cuda(_runtime.*|_fp16|_bf16)?\.h|mma\.h|vector_(types|functions)\.h"
     r"|device_(launch_parameters|functions)\.h|ap_(int|fixed|axi_sdata)\.h"
     r"|hls_(stream|math|vector)\.h)"
 )
@@ -66,7 +66,7 @@ def header_of(argument: str) -> str | None:
 def _headers(text: str) -> Iterator[str]:
     for directive, argument in DIRECTIVE.findall(without_comments(text)):
         header = header_of(argument) if directive == "include" else None
-        if header and not _VENDOR_HEADER.fullmatch(header):
+        if header and not VENDOR_HEADER.fullmatch(header):
             yield header
 
 

@@ -106,7 +106,7 @@ def parse(text: str) -> ast.expr:
         return ast.parse(text.strip(), mode="eval").body
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         hint = " Write and, or, not for &&, ||, !." if "&&" in text or "||" in text else ""
-        raise KernelcastError(f"Cannot read the expression {text!r}.{hint}") from None
+        raise KernelcastError(f"Cannot read the expression {text[:200]!r}.{hint}") from None
 
 
 @lru_cache(maxsize=1024)

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from kernelcast.analytic.spec.names import spelling
 from kernelcast.datasets.readers import ncu
 from kernelcast.datasets.readers.cells import tool_tables
 from kernelcast.datasets.readers.columns import ToolTable
 from kernelcast.datasets.readers.source import Source
-from kernelcast.datasets.readers.units import key
 
 _ATTRIBUTE = "device__attribute_"
 # Our name, Nsight Compute's attribute, and the factor to our unit.
@@ -95,7 +95,7 @@ def _device_query(text: str) -> list[Report]:
 
 def _raw_page(table: ToolTable) -> list[Report]:
     def column(attribute: str) -> str:
-        return key(_ATTRIBUTE + attribute)
+        return spelling(_ATTRIBUTE + attribute)
 
     if not table.has(column("display_name")):
         return []

@@ -4,11 +4,12 @@ from typing import Any
 
 import pandas as pd
 
+from kernelcast.analytic.spec.names import spelling
 from kernelcast.datasets.readers.columns import ToolTable, flat_launch
 from kernelcast.datasets.readers.numbers import to_numbers
 from kernelcast.datasets.readers.source import Source
 from kernelcast.datasets.readers.tuners import parameter_table
-from kernelcast.datasets.readers.units import key, stated_per_ms
+from kernelcast.datasets.readers.units import stated_per_ms
 from kernelcast.datasets.runs import BLOCK, GRID
 
 # KTT uses OpenCL's terms: its local memory is CUDA's shared, and its private is CUDA's local.
@@ -19,7 +20,7 @@ _COMPILATION = {
 }
 _DURATION = ("computationduration", "kernelduration")
 _NOT_PARAMETERS = {
-    *map(key, _COMPILATION),
+    *map(spelling, _COMPILATION),
     *("kernelname", *_DURATION, "totalduration", "status", "globalsize", "localsize"),
     *("maximumworkgroupsize", "constantmemorysize"),
 }
@@ -82,7 +83,7 @@ def read_csv(table: ToolTable) -> pd.DataFrame:
         runs = runs.assign(time_ms=float("nan"), status="failed")
     runs = runs.assign(
         **flat_launch(table.numbers("globalsize"), table.numbers("localsize")),
-        **table.optional({key(theirs): ours for theirs, ours in _COMPILATION.items()}),
+        **table.optional({spelling(theirs): ours for theirs, ours in _COMPILATION.items()}),
     )
     if "registers" in runs:
         runs["registers"] = runs["registers"].where(runs["registers"] > 0)

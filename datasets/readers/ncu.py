@@ -2,9 +2,10 @@
 
 import pandas as pd
 
+from kernelcast.analytic.spec.names import spelling
 from kernelcast.datasets.readers.columns import ToolTable, device_names, triple
 from kernelcast.datasets.readers.numbers import TEXT, decimal_mark, to_numbers
-from kernelcast.datasets.readers.units import key, per_ms, stated_per_ms
+from kernelcast.datasets.readers.units import per_ms, stated_per_ms
 from kernelcast.datasets.runs import BLOCK, GRID
 
 # The details page prints labels, the raw page metric names. The first that is present is used.
@@ -20,6 +21,9 @@ _METRICS = {
         "launch__shared_mem_per_block_dynamic",
         "Dynamic Shared Memory Per Block",
     ),
+    # Older versions give only the products.
+    "launch.block_threads": ("launch__block_size", "Block Size"),
+    "launch.grid_blocks": ("launch__grid_size", "Grid Size"),
     **{name: (f"launch__block_dim_{name[-1]}",) for name in BLOCK},
     **{name: (f"launch__grid_dim_{name[-1]}",) for name in GRID},
 }
@@ -52,9 +56,9 @@ def read_csv(table: ToolTable) -> pd.DataFrame:
     if len(display):
         runs["device"] = display.groupby("launch")["text"].first()
     values = _values(table, metrics[~metrics["name"].str.lower().str.startswith("device__")])
-    by_key = {key(name): name for name in reversed(values.columns)}
+    by_key = {spelling(name): name for name in reversed(values.columns)}
     for ours, names in _METRICS.items():
-        found = [by_key[key(name)] for name in names if key(name) in by_key]
+        found = [by_key[spelling(name)] for name in names if spelling(name) in by_key]
         if found:
             column = values.pop(found[0])
             runs[ours] = column if ours == "time_ms" else column.round()
@@ -65,6 +69,8 @@ def read_csv(table: ToolTable) -> pd.DataFrame:
     for size, columns in (("blocksize", BLOCK), ("gridsize", GRID)):
         if table.has(size):
             runs = runs.assign(**triple(launches[table.name(size)], columns))
+    if GRID[0] in runs:
+        runs = runs.drop(columns=["launch.block_threads", "launch.grid_blocks"], errors="ignore")
     return runs.join(values.add_prefix("counter."))
 
 
@@ -92,10 +98,10 @@ def _values(table: ToolTable, metrics: pd.DataFrame) -> pd.DataFrame:
     grouped = text[metrics["unit"].isin(["ns", "nsecond"])].str.fullmatch(r"\d+\.\d{3}").any()
     mark = decimal_mark(text) or ("," if grouped else ".")
     values = to_numbers(table.source, text, mark).to_numpy(float, copy=True)
-    durations = set(map(key, _METRICS["time_ms"]))
+    durations = set(map(spelling, _METRICS["time_ms"]))
     timed = (
         metrics["name"]
-        .isin([n for n in metrics["name"].unique() if key(n) in durations])
+        .isin([n for n in metrics["name"].unique() if spelling(n) in durations])
         .to_numpy()
     )
     units = metrics["unit"]

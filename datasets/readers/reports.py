@@ -6,10 +6,10 @@ from pathlib import Path
 
 import pandas as pd
 
+from kernelcast.analytic.spec.names import spelling
 from kernelcast.datasets.readers import table
 from kernelcast.datasets.readers.numbers import table_mark
 from kernelcast.datasets.readers.source import Source
-from kernelcast.datasets.readers.units import key
 
 _TABLES = (".csv", ".tsv", ".xlsx", ".parquet")
 # Most exact first. Only `csynth.*` is sure to describe the top function.
@@ -29,9 +29,9 @@ def find_table(source: Source) -> Path:
 
 def report_column(source: Source, cells: pd.DataFrame) -> str | None:
     """Return the column called "report", or else the first that names files beside the table."""
-    for name in sorted(cells.columns, key=lambda name: key(name) != "report"):
+    for name in sorted(cells.columns, key=lambda name: spelling(name) != "report"):
         entries = cells[name].dropna().head(100)
-        if key(name) == "report" or any(exists(_path(source, entry)) for entry in entries):
+        if spelling(name) == "report" or any(exists(_path(source, entry)) for entry in entries):
             return name
     return None
 

@@ -2,8 +2,8 @@
 
 import pandas as pd
 
+from kernelcast.analytic.spec.names import spelling
 from kernelcast.datasets.readers.columns import ToolTable, blocks, flat_launch
-from kernelcast.datasets.readers.units import key
 from kernelcast.datasets.runs import BLOCK, GRID
 
 _START, _END = ("starttimestamp", "beginns"), ("endtimestamp", "endns")
@@ -85,5 +85,5 @@ def _with_counters(table: ToolTable, runs: pd.DataFrame) -> pd.DataFrame:
     # Under a header wider than its rows, no counter is known to stand under its own name.
     if table.cells.iloc[:, -1].isna().all():
         return runs
-    names = [name for name in table.others(_NOT_COUNTERS) if not key(name).endswith("id")]
+    names = [name for name in table.others(_NOT_COUNTERS) if not spelling(name).endswith("id")]
     return runs.assign(**{f"counter.{name}": table.typed(name) for name in names})

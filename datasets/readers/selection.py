@@ -23,9 +23,12 @@ def function_name(signature: str) -> str:
 
 
 def select_kernel(source: Source, runs: pd.DataFrame, name: str) -> pd.DataFrame:
-    """Keep the runs of the kernel `name`, and those that name no kernel."""
-    if "kernel" not in runs:
-        return runs
+    """Keep the runs of the kernel `name`."""
+    if "kernel" not in runs or runs["kernel"].isna().any():
+        raise source.error(
+            f"does not say which kernel each run is of, so {name!r} cannot be picked. Add a column "
+            "`kernel`, or leave the kernel's name out"
+        )
     functions = {kernel: function_name(kernel) for kernel in runs["kernel"].dropna().unique()}
     others = [
         kernel

@@ -16,6 +16,8 @@ from kernelcast.analytic.errors import KernelcastError
 MAX_BYTES = 512 * 2**20
 # A profiler's header comes after whatever the profiled program printed.
 _HEAD_BYTES = 2**20
+# A spreadsheet may export a million.
+_MOST_EMPTY_ROWS = 2_000_000
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,8 @@ class Source:
         """The content, without any gzip compression."""
         data = self._read(MAX_BYTES + 1)
         self.check_size(len(data))
+        if len(data) > _MOST_EMPTY_ROWS and _is_mostly_empty(data, _MOST_EMPTY_ROWS):
+            raise self.error(f"has more than {_MOST_EMPTY_ROWS:,} rows, and nearly all are empty")
         return data
 
     @cached_property
@@ -58,7 +62,7 @@ class Source:
 
     @property
     def starts_as_ascii(self) -> bool:
-        return self._start.isascii()
+        return self._start.isascii() and not _is_mostly_empty(self._start, _HEAD_BYTES // 100)
 
     @property
     def is_workbook(self) -> bool:
@@ -104,3 +108,8 @@ class Source:
     def error(self, cause: str, place: str = "") -> KernelcastError:
         stop = "" if cause.endswith((".", "?")) else "."
         return KernelcastError(f"{self.path}{', ' if place else ''}{place}: {cause}{stop}")
+
+
+def _is_mostly_empty(data: bytes, least_rows: int) -> bool:
+    rows = max(data.count(b"\n"), data.count(b"\r"))
+    return rows > least_rows and len(data.translate(None, b"\0\r\n\t ,;|")) < rows / 2

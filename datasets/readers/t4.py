@@ -5,9 +5,10 @@ from typing import Any
 
 import pandas as pd
 
+from kernelcast.analytic.spec.names import spelling
 from kernelcast.datasets.readers.source import Source
 from kernelcast.datasets.readers.tuners import parameter_table
-from kernelcast.datasets.readers.units import key, stated_per_ms
+from kernelcast.datasets.readers.units import stated_per_ms
 
 _TIMES = ("time", "totalduration", "runtime", "duration", "kerneltime", "executiontime")
 
@@ -34,13 +35,13 @@ def read(source: Source, document: dict[str, Any]) -> pd.DataFrame:
 
 
 def _time_ms(source: Source, result: dict[str, Any], file_unit: object, place: str) -> object:
-    wanted = [key(source.options.time_column)] if source.options.time_column else _TIMES
-    measurements = {key(m["name"]): m for m in result.get("measurements") or []}
+    wanted = [spelling(source.options.time_column)] if source.options.time_column else _TIMES
+    measurements = {spelling(m["name"]): m for m in result.get("measurements") or []}
     measurement = next((measurements[name] for name in wanted if name in measurements), None)
     if measurement is None:
         # Under another objective, `runtimes` is how long that took to evaluate.
         objectives = result.get("objectives") or list(measurements)
-        if objectives and not any(key(name) in wanted for name in objectives):
+        if objectives and not any(spelling(name) in wanted for name in objectives):
             raise source.error(
                 f"the objective {objectives[0]!r} is not a kernel time, and no measurement is "
                 "named as one. If one is a time, pick it with time_column= or --time-column",

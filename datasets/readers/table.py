@@ -7,11 +7,12 @@ import pyarrow as pa
 from pandas.api.types import infer_dtype
 
 from kernelcast.analytic.errors import suggest
+from kernelcast.analytic.spec.names import spelling
 from kernelcast.datasets.readers.cells import plain_table
 from kernelcast.datasets.readers.numbers import TEXT, is_number, table_mark, to_numbers, typed
 from kernelcast.datasets.readers.rows import data_rows, split_units
 from kernelcast.datasets.readers.source import Source
-from kernelcast.datasets.readers.units import key, per_ms, split_unit, stated_per_ms
+from kernelcast.datasets.readers.units import per_ms, split_unit, stated_per_ms
 from kernelcast.datasets.runs import LABELS, RESERVED, is_parameter
 
 _TIME_WORD = r"(time|duration|latency|elapsed)"
@@ -30,7 +31,9 @@ def read_cells(source: Source) -> pd.DataFrame:
     if source.is_parquet:
         return _read_parquet(source)
     wanted = source.options.time_column
-    cells = plain_table(source, lambda name: key(name) == key(wanted) if wanted else _is_time(name))
+    cells = plain_table(
+        source, lambda name: spelling(name) == spelling(wanted) if wanted else _is_time(name)
+    )
     if cells.empty:
         raise source.error("has no rows of data")
     if is_number(cells.columns.to_series()).all():
@@ -44,7 +47,7 @@ def typed_columns(source: Source, cells: pd.DataFrame, mark: str | None) -> pd.D
     """Return the table with numbers as numbers, and without a saved index."""
     columns = {}
     for name, column in cells.items():
-        if column.dtype == TEXT and key(name) not in LABELS:
+        if column.dtype == TEXT and spelling(name) not in LABELS:
             column = typed(source, column, mark)
         if column.dtype == TEXT:
             column = column.astype(object).where(column.notna()).infer_objects()
@@ -99,7 +102,7 @@ def _time_header(name: str) -> tuple[str, str]:
     stem, unit = split_unit(name)
     suffix = re.search(r"(?:(?:[ _]in)?[ _./,-]+|(?<=[a-z])(?=[MUN][sS]$))(\ufffd?[^\W_]+)$", name)
     if not unit and suffix and per_ms(suffix[1]):
-        return key(name[: suffix.start()]), suffix[1]
+        return spelling(name[: suffix.start()]), suffix[1]
     return stem, unit
 
 
@@ -128,7 +131,9 @@ def _time_columns(source: Source, names: list[str]) -> list[str]:
     """Return the time column, or several that are repeats of one measurement."""
     wanted = source.options.time_column
     if wanted:
-        found = [n for n in names if n == wanted] or [n for n in names if key(n) == key(wanted)]
+        found = [n for n in names if n == wanted] or [
+            n for n in names if spelling(n) == spelling(wanted)
+        ]
         if not found:
             raise source.error(f"there is no column {wanted!r}.{suggest(wanted, names)}")
         return found[:1]
@@ -141,7 +146,7 @@ def _time_columns(source: Source, names: list[str]) -> list[str]:
             f"no column holds a time; the columns are {str(names)[1:-1][:300]}. Name one time_ms "
             'or "time (us)", or pick it with time_column= or --time-column'
         )
-    repeats = all(re.search(r"(run|rep|repeat|trial)\d", key(name)) for name in found)
+    repeats = all(re.search(r"(run|rep|repeat|trial)\d", spelling(name)) for name in found)
     if len(found) > 1 and not repeats:
         raise source.error(
             f"several columns hold times: {str(found)[1:-1]}. "

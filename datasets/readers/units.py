@@ -2,6 +2,7 @@
 
 import re
 
+from kernelcast.analytic.spec.names import spelling
 from kernelcast.datasets.readers.source import Source
 
 # T4 files in the wild spell it "miliseconds". The µ of a Windows code page arrives replaced.
@@ -15,15 +16,10 @@ _NANOSECONDS = {
 }
 
 
-def key(name: object) -> str:
-    """Return a column name without its case, spaces and punctuation."""
-    return re.sub(r"[\W_]+", "", str(name).casefold())
-
-
 def split_unit(name: str) -> tuple[str, str]:
     """Split "Duration (ns)" or "Size [KB]" into its key and its unit, which may be ""."""
     match = re.fullmatch(r"(.*)[(\[]([^()\[\]]*)[)\]]", name)
-    return (key(match[1]), match[2].strip()) if match else (key(name), "")
+    return (spelling(match[1]), match[2].strip()) if match else (spelling(name), "")
 
 
 def per_ms(unit: object) -> float | None:

@@ -6,8 +6,9 @@ from typing import Any
 import pandas as pd
 from defusedxml import DefusedXmlException, ElementTree
 
+from kernelcast.analytic.spec.names import spelling
 from kernelcast.datasets.readers.source import Source
-from kernelcast.datasets.readers.units import clock_mhz, key, stated_per_ms
+from kernelcast.datasets.readers.units import clock_mhz, stated_per_ms
 
 _TITLE = re.compile(r"^== (?:\w+ HLS Report for|Synthesis Summary Report of) '(.+)'", re.M)
 _COSIM = re.compile(r"^\s*\|\s*(?:Verilog|VHDL)\s*\|\s*(\w+)\s*\|[^|]*\|[^|]*\|([^|]*)\|", re.M)
@@ -45,7 +46,7 @@ def _xml(source: Source) -> dict[str, Any]:
     )
     if latency is None:
         raise source.error("is XML, but not an HLS synthesis report: it has no Worst-caseLatency")
-    given = {key(e.tag.split("}")[-1]): e.text for e in root.iterfind("{*}UserAssignments/*")}
+    given = {spelling(e.tag.split("}")[-1]): e.text for e in root.iterfind("{*}UserAssignments/*")}
     used = {
         e.tag.split("}")[-1]: e.text or "" for e in root.iterfind("{*}AreaEstimates/{*}Resources/*")
     }
@@ -65,7 +66,7 @@ def _text(source: Source) -> dict[str, Any]:
     row = {"kernel": title and title[1], "device": device and device[1]}
     if "Synthesis Summary Report" in text:
         upper, lower, top = _rows(source, r"Performance & Resource Estimates")[:3]
-        cells = {key(a + b): cell for a, b, cell in zip(upper, lower, top, strict=True)}
+        cells = {spelling(a + b): cell for a, b, cell in zip(upper, lower, top, strict=True)}
         cycles, nanoseconds = cells["latencycycles"], cells["latencyns"]
         # The summary states no clock, only the latency in time, to four digits.
         known = cycles.isdecimal() and int(cycles) > 0
@@ -119,7 +120,7 @@ def _resources(used: dict[str, str]) -> dict[str, int]:
     """Name resources alike across versions (DSP48E, DSP). A dash is the tool's sign for none."""
     resources = {}
     for name, cell in used.items():
-        kind, amount = _RESOURCE.match(key(name)), re.match(r"\d+|-", cell.strip())
+        kind, amount = _RESOURCE.match(spelling(name)), re.match(r"\d+|-", cell.strip())
         if kind and amount:
             resources[f"resource.{kind[0]}"] = 0 if amount[0] == "-" else int(amount[0])
     return resources

@@ -29,8 +29,8 @@ def gpu_times(
     fit, listing = residency(profile, device), Listing(counter)
     local = profile.counts["local_load_requests"] + profile.counts["local_store_requests"]
     for row in range(table.rows):
-        if fit.reason[row]:
-            yield fit.reason[row]
+        if fit.reason[row] or not program.body:
+            yield fit.reason[row] or device.launch_us / 1e3
             continue
         blocks, sms = int(profile.blocks[row]), int(fit.active_sms[row])
         resident, own_blocks = int(fit.blocks[row]), math.ceil(blocks / sms)

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from kernelcast.analytic.arrays import Array
-from kernelcast.analytic.counting.evaluate import Evaluator
 from kernelcast.analytic.counting.table import Table
 from kernelcast.analytic.counting.warps import warps_of
+from kernelcast.analytic.ir.evaluate import Evaluator
 from kernelcast.analytic.ir.geometry import BLOCK, BLOCKS, GRID, THREADS
 from kernelcast.analytic.ir.terms import Term, is_fixed, varies
 

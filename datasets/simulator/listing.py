@@ -7,6 +7,7 @@ import numpy as np
 
 from kernelcast.analytic.counting.count import Counter
 from kernelcast.analytic.errors import KernelcastError
+from kernelcast.analytic.ir.geometry import CLOCK_STEP
 from kernelcast.analytic.ir.terms import ONE, Term, by_factor, varies, walk
 from kernelcast.analytic.ir.tree import Access, Barrier, Branch, Loop, Node, Operation, Path
 
@@ -38,6 +39,8 @@ class Listing:
         self._indices: set[tuple[Path, Term]] = set()
         for node, path in compilation.nodes:
             unknown = [name for name, _ in getattr(node, "cost", ()) if name not in ARITHMETIC]
+            unknown += ["grid barriers"] * (isinstance(node, Barrier) and node.is_for_grid)
+            unknown += ["the clock"] * (isinstance(node, Loop) and CLOCK_STEP in node.trips.leaves)
             for name in unknown if type(node) in _NODES else [type(node).__name__]:
                 raise KernelcastError(f"{node.line}: the simulator does not model {name}.")
             if isinstance(node, Operation):

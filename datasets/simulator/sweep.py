@@ -24,7 +24,8 @@ _PIECE_ROWS = 100_000
 # The simulator is frozen: it refuses any other key of a spec.
 _MODELLED_KEYS = (
     *("source", "name", "block", "grid", "shared_bytes", "language", "toolchain"),
-    *("parameters", "restrictions", "args", "defines", "assume"),
+    *("parameters", "restrictions", "args", "defines", "assume", "compiler_options"),
+    *("buffer_bytes", "cache"),
 )
 
 

@@ -236,6 +236,11 @@ def _in_the_launch(analysis: Analysis) -> Iterator[_Change]:
             doubled,
         )
     yield _Change(
+        "A few threads or blocks have most of the work",
+        "Spread it evenly: split the long loops among threads, or launch only blocks with work.",
+        replace(profile, excess={}),
+    )
+    yield _Change(
         "Launch overhead",
         "Fuse the kernel with its neighbours, or give one launch more work.",
         profile,

@@ -36,7 +36,7 @@ def explain(request: Request) -> Explanation:
         advice = [one for nest in root.walk() if nest.loop for one in _advice(now, nest, speedup)]
         if not is_fast:
             cause = "floating-point sums keep their order"
-            remedy = "Allow unsafe math optimisations, and tell kernelcast with __FAST_MATH__ = 1."
+            remedy = "Allow unsafe math optimisations, and add -ffast-math to compiler_options."
             advice.append(Advice(cause, remedy, speedup(True)))
     waiting = float(now.cycles[COMPONENTS.index("burst"), 0])
     remedy = "Use larger tiles, and make loops parallel along rows, so that bursts are long."

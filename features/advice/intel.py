@@ -111,7 +111,7 @@ class _Kernel:
                 with with_pragma(root, name, mode=count):
                     remedy = f"Set __attribute__(({name.removeprefix('intel.')}({count:.0f})))."
                     yield Advice(cause, remedy, self._speedup(), (root.line,))
-        remedy = "Compile with -fp-relaxed, and tell kernelcast with __FAST_MATH__ = 1."
+        remedy = "Compile with -fp-relaxed, and add it to compiler_options."
         yield Advice("floating-point sums keep their order", remedy, self._speedup(fast_math=True))
 
     def _lines(self, limit: str) -> tuple[Line, ...]:

@@ -11,7 +11,7 @@ from kernelcast.analytic.devices import FpgaDevice, builtin_boards
 from kernelcast.analytic.fpga.designs import designs
 from kernelcast.analytic.fpga.nest import Nest
 from kernelcast.analytic.kernel import Kernel
-from kernelcast.features.hooks import FEATURE, REPORT, RESOURCE, Device
+from kernelcast.features.hooks import DOUBTFUL, FEATURE, REPORT, RESOURCE, Device
 
 # An estimate must exceed the device by this factor before a design is ruled out.
 _MARGINS = {"lut": 1.5, "ff": 1.5, "dsp": 1.25, "bram": 1.5}
@@ -61,7 +61,8 @@ def run(
             with np.errstate(all="ignore"):
                 for name, values in model(part.nest, part.reasons).items():
                     numbers[name][part.rows] = np.where(part.reasons == "", values, 0)
-        reasons[part.rows], assumptions[part.rows] = part.reasons, "\n".join(part.notes)
+            assumptions[part.rows] = part.nest.execution.assumptions(part.notes)
+        reasons[part.rows] = part.reasons
     return Results(numbers, reasons, assumptions)
 
 
@@ -96,6 +97,7 @@ def common_columns(
         "feasible": reasons == "",
         "reason": reasons,
         "assumptions": results.assumptions,
+        DOUBTFUL: (reasons != "") & (results.reasons == ""),
         "cycles": cycles,
         **{f"cycles.{name}": part for name, part in components.items()},
         "flag.may_not_fit": np.max(list(fill.values()), axis=0) > 0.8,

@@ -8,12 +8,13 @@ from kernelcast.analytic.counting.launch import profile as count
 from kernelcast.analytic.devices import GpuDevice
 from kernelcast.analytic.gpu.analysis import Analysis, analyse
 from kernelcast.analytic.gpu.limits import target_of
+from kernelcast.analytic.gpu.peaks import peak_ms
 from kernelcast.analytic.kernel import Kernel
 from kernelcast.analytic.profile import SECTOR_BYTES, Profile
 from kernelcast.features.advice.gpu import explain_gpu
 from kernelcast.features.explanation import Explanation
 from kernelcast.features.gpu.job import explain_job, extract_job
-from kernelcast.features.hooks import FEATURE, Request
+from kernelcast.features.hooks import CERTAIN, DOUBTFUL, FEATURE, PEAK, Request
 
 
 class GpuExtractor:
@@ -61,6 +62,9 @@ class GpuExtractor:
             "feasible": resident.reason == "",
             "reason": resident.reason,
             "assumptions": profile.assumptions,
+            DOUBTFUL: resident.is_doubtful,
+            PEAK: peak_ms(profile.counts, flow.dram_read + flow.dram_write, request.device),
+            CERTAIN: peak_ms(profile.certain, flow.certain_dram, request.device),
             **{f"cycles.{name}": cycles for name, cycles in components.items()},
             **{f"flag.{name}": raised for name, raised in _flags(analysis).items()},
             **{f"count.{name}": amount for name, amount in profile.counts.items()},
@@ -96,6 +100,7 @@ def _flags(analysis: Analysis) -> dict[str, Array]:
         "low_occupancy": analysis.residency.occupancy.fraction < 0.25,
         "local_memory": profile.local_bytes > 0,
         "small_grid": profile.blocks < analysis.device.sm_count,
+        "imbalance": share["imbalance"] > 0.2,
         "tail": share["tail"] > 0.1,
         "launch_bound": share["launch"] > 0.3,
     }

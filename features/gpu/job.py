@@ -8,7 +8,7 @@ import numpy as np
 from kernelcast.analytic.arrays import Array, largest
 from kernelcast.analytic.configurations import holds
 from kernelcast.features.explanation import Explanation
-from kernelcast.features.hooks import FEATURE, Request
+from kernelcast.features.hooks import DOUBTFUL, FEATURE, Request
 
 Extract = Callable[[Request], dict[str, Array]]
 
@@ -49,6 +49,7 @@ def extract_job(extract: Extract, request: Request) -> dict[str, Array]:
     reasons, notes = (np.where(happens, stacked[name], "") for name in ("reason", "assumptions"))
     job["reason"] = reasons[(reasons != "").argmax(axis=0), np.arange(request.rows)]
     job["feasible"] = job["reason"] == ""
+    job[DOUBTFUL] = (stacked[DOUBTFUL] | (reasons == "")).all(axis=0) & ~job["feasible"]
     job["assumptions"] = np.array(
         ["\n".join(dict.fromkeys("\n".join(filter(None, row)).splitlines())) for row in notes.T],
         dtype=object,

@@ -18,6 +18,7 @@ from kernelcast.cli import (
     tuning,
     ui,
 )
+from kernelcast.cli.output import note
 from kernelcast.tracking.store import quiet_mlflow
 
 app = typer.Typer(
@@ -44,9 +45,14 @@ app.add_typer(inventory.devices, name="devices")
 app.add_typer(public_sets.datasets, name="datasets")
 
 
+class _Notes(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        note(record.getMessage())
+
+
 def main() -> None:
     quiet_mlflow()
-    logging.getLogger("kernelcast").addHandler(logging.StreamHandler())
+    logging.getLogger("kernelcast").addHandler(_Notes())
     logging.getLogger("kernelcast").propagate = False
     warnings.formatwarning = lambda message, *_, **__: f"Warning: {message}\n"
     try:

@@ -1,6 +1,5 @@
 """Turns what the shared options name into kernels, configurations, runs and models."""
 
-import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -25,23 +24,27 @@ def _value(text: str) -> int | float | str:
 
 def kernel_with(kernel: "Kernel", defines: list[str] | None) -> tuple["Kernel", dict[str, Any]]:
     """Apply -D. A parameter that it sets keeps only that value."""
+    from kernelcast.analytic.frontends import frontend_of
+
     settings = {}
     stored: dict[str, Any] = {"args": kernel.args | kernel.derived, "defines": kernel.defines}
     stored["parameters"] = kernel.parameters
-    source = "\n".join(file.text for file in kernel.bundle.files)
     for item in defines or []:
         name, equals, text = (part.strip() for part in item.partition("="))
         known = kernel.space.names
         if not equals:
             raise KernelcastError(f"-D {item}: write it as name=value.")
-        if name not in known and not re.search(rf"\b{re.escape(name)}\b", source):
-            raise KernelcastError(
-                f"-D {item}: {kernel.label} has no parameter, argument or define "
-                f"{name!r}.{suggest(name, known)}"
-            )
-        settings[name] = _value(text)
-        is_declared = re.search(rf"[\w*&]\s+{re.escape(name)}\s*[,)]", source)
-        if name in stored["args"] or (name not in known and is_declared):
+        settings[name], is_declared = _value(text), False
+        if name not in known:
+            frontend = frontend_of(kernel) if kernel.bundle.files else None
+            kinds = frontend.arguments() if frontend else {}
+            macros, is_declared = frontend.macros() if frontend else set(), name in kinds
+            if not is_declared and name not in macros:
+                raise KernelcastError(
+                    f"-D {item}: {kernel.label} has no parameter, argument or define "
+                    f"{name!r}.{suggest(name, [*known, *kinds, *macros])}"
+                )
+        if name in stored["args"] or is_declared:
             if isinstance(settings[name], str):
                 raise KernelcastError(f"-D {item}: {name} must be a number.")
             stored["args"] = stored["args"] | {name: settings[name]}
@@ -74,28 +77,27 @@ def model_and_kernel(spec: str | None, model_path: str | None) -> tuple["Model",
 def chosen(kernel: "Kernel", settings: dict[str, Any], file: Path | None) -> "Configurations":
     """The rows of --configs, or one row. -D wins, and the first listed value comes last."""
     from kernelcast.analysis import configurations
-    from kernelcast.analytic.configurations import holds, space_pieces
+    from kernelcast.analytic.configurations import holds, respelt, space_pieces
 
     first = {name: values[0] for name, values in kernel.parameters.items()}
     if file is None:
         values = kernel.defines | kernel.args | first
         if not settings and not all(holds(text, values) for text in kernel.restrictions):
-            first = {name: column[0] for name, column in next(space_pieces(kernel, 1024)).items()}
+            first = {
+                name: column[0]
+                for name, column in next(space_pieces(kernel, 1024, 2 * 10**7)).items()
+            }
         return configurations(kernel, first | settings)
     from kernelcast.datasets.readers import read_table
 
     table, names = read_table(file), [*kernel.parameters, *kernel.args]
-    spelt = {name.lower() for name in table.columns}
-    if names and spelt.isdisjoint(map(str.lower, names)):
+    given = respelt(kernel, {str(name): column for name, column in table.items()}, str(file))
+    if names and given.keys().isdisjoint(names):
         raise KernelcastError(
             f"{file}: no column is a parameter or an argument of {kernel.label}: "
             f"{', '.join(names)}."
         )
-    return configurations(
-        kernel,
-        table.assign(**{n: v for n, v in first.items() if n.lower() not in spelt} | settings),
-        str(file),
-    )
+    return configurations(kernel, table[[]].assign(**first | given | settings), str(file))
 
 
 def runs_from(

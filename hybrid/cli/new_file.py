@@ -6,8 +6,12 @@ from pathlib import Path
 from kernelcast.analytic.errors import KernelcastError
 
 
-def check_new(out: Path | None) -> None:
-    """Fail before the work is done, rather than after."""
+def check_new(out: Path | None, replaceable: bytes = b"") -> None:
+    """Fail before the work is done. A file with that mark near its start is an earlier output."""
+    if out and replaceable and out.is_file():
+        with out.open("rb") as file:
+            if replaceable in file.read(256):
+                return
     if out and out.exists():
         raise KernelcastError(f"{out} exists, and is not overwritten. Remove it or name another.")
     if out and not out.parent.is_dir():

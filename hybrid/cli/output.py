@@ -6,12 +6,13 @@ import math
 import sys
 from typing import Any
 
+from kernelcast.analytic.errors import printable
 from kernelcast.cli.options import Style
 
 
 def note(text: str) -> None:
     """Remarks go to standard error, so that standard output stays a clean table."""
-    print(text, file=sys.stderr)
+    print(printable(text), file=sys.stderr)
 
 
 def _missing(value: Any) -> bool:
@@ -28,6 +29,7 @@ def _cell(value: Any) -> str:
 
 def _inert(value: Any) -> Any:
     """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    value = printable(value) if isinstance(value, str) else value
     if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")):
         return f"'{value}"
     return "" if _missing(value) else value

@@ -7,6 +7,7 @@ from typer import Option
 
 from kernelcast.analytic.errors import KernelcastError
 from kernelcast.cli import inputs, options
+from kernelcast.cli.new_file import check_new
 from kernelcast.cli.options import Style
 from kernelcast.cli.output import note, show
 
@@ -17,6 +18,8 @@ Budget = Annotated[
     list[str] | None,
     Option(metavar="RESOURCE=LIMIT", help="On an FPGA, such as dsp=80% or lut=200000."),
 ]
+
+_PLOT_MARK = "kernelcast rank"
 
 
 def _limits(budget: list[str] | None) -> dict[str, str]:
@@ -52,6 +55,8 @@ def rank(
     table = inputs.chosen(kernel, settings, configs).frame({}) if configs else None
     if plot and plot.suffix.lower() != ".png":
         raise KernelcastError(f"--plot {plot}: the name must end in .png.")
+    if plot:
+        check_new(plot, replaceable=_PLOT_MARK.encode())
     tops = [
         ranking.rank(
             kernel, table, device=target, count=count, model=loaded, front=front or bool(plot),
@@ -63,7 +68,7 @@ def rank(
         from kernelcast.evaluation.plots import fronts
 
         fronts({t.name: top for t, top in zip(targets, tops, strict=True)}, kernel.label).savefig(
-            plot
+            plot, metadata={"Software": _PLOT_MARK}
         )
     if len(tops) > 1:
         show(ranking.side_by_side(kernel, tops, targets, loaded), style)

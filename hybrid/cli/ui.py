@@ -21,6 +21,10 @@ def ui(port: Annotated[int, Option(min=1, max=65535)] = 5000) -> None:
         raise KernelcastError(
             f"{database} does not exist. Run `kernelcast train` or `kernelcast demo` here first."
         )
+    if database:
+        from kernelcast.tracking.database import follow_move
+
+        follow_move(database)
     note(f"Open http://127.0.0.1:{port} and choose Model training. Press Ctrl+C to stop.")
     # Through the environment, so that a password in the address is not in the list of processes.
     settings = {"MLFLOW_BACKEND_STORE_URI": uri, "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}

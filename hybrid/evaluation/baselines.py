@@ -72,4 +72,8 @@ def black_boxes(
             .fit(logs[some], target[some])
             .predict(logs[test], return_std=True)
         )
-    return {**predicted, "gaussian_process": np.exp(mean), "half_width": Z90 * deviation}
+    return {
+        **predicted,
+        "gaussian_process": np.exp(mean),
+        "interval": np.exp([mean - Z90 * deviation, mean + Z90 * deviation]),
+    }

@@ -20,8 +20,8 @@ class Outcome:
     """Times for runs that nothing was fitted to: `measured`, and each model's under its name."""
 
     times: dict[str, Array]
-    # Half the 90% interval in log time, for `hybrid` and `gaussian_process`.
-    half_widths: dict[str, Array]
+    # The ends of the 90% interval, as 2 x runs, for `hybrid` and `gaussian_process`.
+    intervals: dict[str, Array]
 
     def metrics(self) -> dict[str, float]:
         from scipy.stats import spearmanr
@@ -37,10 +37,9 @@ class Outcome:
                 }
             if name in ("hybrid", "analytic") and np.ptp(predicted) > 0 < np.ptp(measured):
                 metrics[f"{name}_rank_correlation"] = spearmanr(predicted, measured)[0]
-        for name, half_width in self.half_widths.items():
-            inside = np.abs(np.log(self.times[name] / measured)) <= half_width
-            metrics[f"{name}_coverage"] = 100 * inside.mean()
-            metrics[f"{name}_interval_ratio"] = np.exp(2 * np.median(half_width))
+        for name, (low, high) in self.intervals.items():
+            metrics[f"{name}_coverage"] = 100 * ((low <= measured) & (measured <= high)).mean()
+            metrics[f"{name}_interval_ratio"] = np.median(high / low)
         return {name: float(value) for name, value in metrics.items()}
 
 
@@ -63,15 +62,16 @@ def outcome(case: Case, prior: Prior, train: Array, test: Array, seed: int) -> O
     """Fit everything on the training rows alone, and predict the test rows."""
     hidden = case.take(test)
     times = {"measured": hidden.measured[TIME], "analytic": hidden.table["analytic_ms"]}
-    widths = {}
+    intervals = {}
     with threadpool_limits(1, "blas"):
         correction = learn(case.take(train), prior, seed) if len(train) else None
-        mean, widths["hybrid"], _ = estimate(hidden.table, case.setting, prior, correction)
-        times["hybrid"] = times["analytic"] * np.exp(mean)
+        found = estimate(hidden.table, case.setting, prior, correction)
+        times["hybrid"] = times["analytic"] * np.exp(found.mean)
+        intervals["hybrid"] = times["analytic"] * np.exp([found.low, found.high])
         if len(train) > 1:
             times |= black_boxes(raw_parameters(case.table), case.measured[TIME], train, test, seed)
-            widths["gaussian_process"] = times.pop("half_width")
-    return Outcome(times, widths)
+            intervals["gaussian_process"] = times.pop("interval")
+    return Outcome(times, intervals)
 
 
 def held_out(case: Case, prior: Prior, seed: int) -> Outcome:
@@ -81,8 +81,5 @@ def held_out(case: Case, prior: Prior, seed: int) -> Outcome:
     parts = [outcome(case, prior, order[~np.isin(order, fold)], fold, seed) for fold in folds]
     return Outcome(
         {name: np.concatenate([part.times[name] for part in parts]) for name in parts[0].times},
-        {
-            name: np.concatenate([p.half_widths[name] for p in parts])
-            for name in parts[0].half_widths
-        },
+        {name: np.hstack([p.intervals[name] for p in parts]) for name in parts[0].intervals},
     )

@@ -11,12 +11,23 @@ from kernelcast.analysis import Configurations, extract
 from kernelcast.analytic.arrays import Array
 from kernelcast.analytic.frontends import used_source
 from kernelcast.analytic.kernel import Kernel
-from kernelcast.features.hooks import FEATURE, RESOURCE, Device, FeatureExtractor
+from kernelcast.features.hooks import CERTAIN, FEATURE, PEAK, RESOURCE, Device, FeatureExtractor
 from kernelcast.features.registry import registry
 from kernelcast.learning.inputs import PARAMETER, rows_of
 
 TIME = "time_ms"
-_LEARNT_FROM = ("analytic_ms", "cycles", FEATURE, "feasible", "reason", RESOURCE, PARAMETER)
+_LEARNT_FROM = (
+    "analytic_ms",
+    "cycles",
+    FEATURE,
+    "feasible",
+    "reason",
+    "assumptions",
+    RESOURCE,
+    PARAMETER,
+    PEAK,
+    CERTAIN,
+)
 _fingerprints: WeakKeyDictionary[Kernel, str] = WeakKeyDictionary()
 
 

@@ -1,12 +1,19 @@
 """Fits and applies a correction together with the prior that it starts from."""
 
+from dataclasses import replace
+from typing import NamedTuple
+
 import numpy as np
 
 from kernelcast.analytic.arrays import Array
+from kernelcast.features.hooks import CERTAIN, PEAK
 from kernelcast.learning.cases import TIME, Case, Setting, analytic
 from kernelcast.learning.inputs import Table
 from kernelcast.learning.prior import Prior
 from kernelcast.learning.residual import Z90, Correction, Expectation
+
+# Where runs beat the peaks, predictions may go this far below the one that does so most.
+_BEYOND_FASTEST = 0.5
 
 
 def learn(
@@ -25,7 +32,19 @@ def learn(
     correction: Correction = regressor.fit(
         {**case.table, **hints.columns, "base": base}, base * np.exp(case.residual(target))
     ).correction_
-    return correction
+    if target != TIME or CERTAIN not in case.table:
+        return correction
+    fastest = np.min(case.measured[TIME] / np.maximum(case.table[CERTAIN], 1e-12))
+    return replace(correction, below_peak=float(np.log(_BEYOND_FASTEST * fastest)) * (fastest < 1))
+
+
+class Estimate(NamedTuple):
+    """Logarithms of factors on the analytic value, with a 90% interval, and what they rest on."""
+
+    mean: Array
+    low: Array
+    high: Array
+    source: str
 
 
 def estimate(
@@ -34,9 +53,19 @@ def estimate(
     prior: Prior,
     correction: Correction | None,
     target: str = TIME,
-) -> tuple[Array, Array, str]:
-    """The log of the factor on the analytic value, half its 90% interval, and what it rests on."""
+) -> Estimate:
     hints = prior.hints(setting, target, table)
-    if correction is None:
-        return hints.estimate, hints.half_width, hints.source
-    return *correction({**table, **hints.columns}), "runs"
+    mean, half_width, source = hints.estimate, hints.half_width, hints.source
+    if correction:
+        (mean, half_width), source = correction({**table, **hints.columns}), "runs"
+    low, high = mean - half_width, mean + half_width
+    if target == TIME and CERTAIN in table:
+        # Runs may show that a guess of ours was too high, or that the card beats its datasheet.
+        peak, certain = (
+            np.log(np.maximum(table[name] / table["analytic_ms"], 1e-9)) for name in (PEAK, CERTAIN)
+        )
+        if correction:
+            certain += correction.below_peak
+        bounded = np.maximum(mean, certain if source in ("runs", "transfer") else peak)
+        mean, low, high = bounded, np.maximum(low, certain), high + bounded - mean
+    return Estimate(mean, low, high, source)

@@ -36,6 +36,8 @@ class Correction:
     trees: Trees | None
     # Half the interval, in the process's standard deviations.
     width: float
+    # The logarithm of how far below the time at the device's peak rates it may predict.
+    below_peak: float = 0.0
 
     def stages(self, table: Table) -> tuple[Array, Array, Array, Array]:
         """What the weights, the process and the trees contribute, and the process's deviation."""

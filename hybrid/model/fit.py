@@ -47,15 +47,15 @@ class Fit:
     @property
     def configs(self) -> Configurations:
         columns = {name: self.runs[name] for name in self.runs.keys() - self.measured.keys()}
-        return Configurations(columns, len(self.runs[TIME]), ())
+        return Configurations(columns, len(self.runs[TIME]), ()).having_run()
 
     def _fitted(self, table: Table) -> dict[str, Array]:
         found = numeric(table)
         for target in self.measured.keys() & self.corrections.keys():
-            mean, width, _ = estimate(
+            mean, _, high, _ = estimate(
                 table, self.setting, self.prior, self.corrections[target], target
             )
-            found |= {f"{target} mean": mean, f"{target} width": width}
+            found |= {f"{target} mean": mean, f"{target} high": high}
         return found
 
     def probed(self, table: Table) -> "Fit":
@@ -90,7 +90,7 @@ class Fit:
             configs = Configurations(complete(self.kernel, columns, rows, "runs"), rows, ())
             table = table_of(self.kernel, configs, self.device)
             table = rows_of(table, table["feasible"])
-            residual = estimate(table, self.setting, self.prior, self.corrections[TIME])[0]
+            residual = estimate(table, self.setting, self.prior, self.corrections[TIME]).mean
             self.expert = fit_expert(self.setting, TIME, table, residual)
         return self.expert
 

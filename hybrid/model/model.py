@@ -66,7 +66,9 @@ class Model(Contents):
         # Among fits of one source, that of this very spec comes first.
         for fit in sorted(same, key=lambda fit: fit.kernel.space != kernel.space):
             if fit.setting == setting:
-                return Predictor(kernel, device, extractor, setting, fit.prior, fit.corrections)
+                return Predictor(
+                    kernel, device, extractor, setting, fit.prior, fit.corrections, runs=fit.configs
+                )
         prior = shipped_prior(extractor) if self.uses_shipped_prior else Prior()
         key = pool_key(setting, TIME)
         if key in self.pools:

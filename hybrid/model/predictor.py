@@ -10,6 +10,7 @@ from kernelcast.analysis import EXACT, Configurations, in_pieces
 from kernelcast.analytic.arrays import Array
 from kernelcast.analytic.kernel import Kernel
 from kernelcast.features.hooks import (
+    DOUBTFUL,
     FEATURE,
     REPORT,
     REQUIRED,
@@ -45,6 +46,8 @@ class Predictor:
     corrections: dict[str, Correction]
     # Whether the prior's pools have learnt from the user's runs of other kernels.
     has_own_pool: bool = False
+    # The configurations that the corrections were fitted to.
+    runs: Configurations | None = None
 
     def __call__(self, configs: Configurations) -> tuple[dict[str, Array], str]:
         """The columns of a prediction, and what they rest on."""
@@ -55,7 +58,15 @@ class Predictor:
         return columns, source
 
     def _table(self, configs: Configurations) -> dict[str, Array]:
-        return table_of(self.kernel, configs, self.device, self.extractor)
+        table = table_of(self.kernel, configs, self.device, self.extractor)
+        if self.runs is None or not np.any(table.get(DOUBTFUL, False)):
+            return table
+        names = [*self.runs.columns.keys() & {*self.kernel.parameters, *self.kernel.args}]
+        measured = set(self.runs.keys(names))
+        ran = np.array([key in measured for key in configs.keys(names)])
+        if not np.any(ran & table[DOUBTFUL]):
+            return table
+        return table_of(self.kernel, configs.having_run(ran), self.device, self.extractor)
 
     def _inputs(self, configs: Configurations) -> tuple[dict[str, Array], Correction | None]:
         """The features of these configurations, and the correction of the time that reads them."""
@@ -75,11 +86,9 @@ class Predictor:
         table, correction = self._inputs(configs)
         feasible = table["feasible"]
         usable = table if feasible.all() else rows_of(table, feasible)
-        mean, half_width, source = estimate(usable, self.setting, self.prior, correction)
+        found = estimate(usable, self.setting, self.prior, correction)
         times = np.full((3, configs.rows), np.nan)
-        times[:, feasible] = usable["analytic_ms"] * np.exp(
-            [mean, mean - half_width, mean + half_width]
-        )
+        times[:, feasible] = usable["analytic_ms"] * np.exp([found.mean, found.low, found.high])
         columns = dict(zip((TIME, "low_ms", "high_ms"), times, strict=True))
         columns |= {name: table[name] for name in REQUIRED}
         if isinstance(self.extractor, DesignExtractor):
@@ -89,12 +98,12 @@ class Predictor:
                 times *= np.where(_is_reported(configs, _CLOCK), factors[_CLOCK], 1)
             clock = columns.get(_CLOCK, 1.0) / table.get(_CLOCK, 1.0)
             columns["cycles"] = table["cycles"] * times[0] / table["analytic_ms"] * clock
-        return columns | {"source": np.full(configs.rows, source, dtype=object)}
+        return columns | {"source": np.full(configs.rows, found.source, dtype=object)}
 
     def _factor(self, table: dict[str, Array], usable: dict[str, Array], name: str) -> Array:
         """The learnt factor on the analytic estimate of a resource."""
         factor, correction = np.ones(len(table["feasible"])), self.corrections.get(name)
-        logs = estimate(usable, self.setting, self.prior, correction, name)[0]
+        logs = estimate(usable, self.setting, self.prior, correction, name).mean
         factor[table["feasible"]] = np.exp(logs)
         return factor
 
@@ -129,6 +138,9 @@ class Predictor:
             parts["component weights"] += whole - shares.sum()
             for name, part in zip(stage.encoding.names, shares, strict=True):
                 parts[name.removeprefix(FEATURE).split("#")[0]] += part
+        unbounded = correction(table)[0] if correction else hints.estimate
+        bounded = estimate(table, self.setting, self.prior, correction).mean
+        parts["the device's peak rates"] = (bounded - unbounded)[0]
         rest = parts.pop(_REST, 0.0)
         ranked = sorted(parts.items(), key=lambda item: -abs(item[1]))
         rest += sum(part for _, part in ranked[_FACTORS_SHOWN:])

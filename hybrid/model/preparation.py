@@ -4,24 +4,23 @@ import logging
 import re
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
 from kernelcast.analysis import EXACT, Configurations, DeviceLike, configurations
 from kernelcast.analytic.arrays import Array
+from kernelcast.analytic.devices.names import is_called
 from kernelcast.analytic.errors import KernelcastError
 from kernelcast.analytic.kernel import Kernel
 from kernelcast.datasets.readers.selection import function_name
-from kernelcast.datasets.runs import parameter_columns
 from kernelcast.features.hooks import RESOURCE, DesignExtractor, Device
 from kernelcast.features.registry import registry
 from kernelcast.learning.cases import TIME, Case, fingerprint, learnable_table, setting_of
+from kernelcast.model.plausibility import Plausibility
 
 log = logging.getLogger("kernelcast")
-# Repeats of one configuration usually lie closer to their median than this, in log time.
-_SAME_SPEED, _FEWEST_PAIRS = 0.15, 3
 
 
 @dataclass(frozen=True)
@@ -74,27 +73,9 @@ def by_device(
 ) -> Iterator[tuple[Device, pd.DataFrame]]:
     """Runs belong to the device that they name. The others belong to the default."""
     default = registry().device(device) if device else None
-    # A user's own file describes the card that made the runs, whatever its driver calls it.
-    is_own_file = default not in registry().all_devices()
     names = runs["device"].fillna("")
     is_single = names[names != ""].nunique() == 1
-    devices: dict[str, Device] = {}
-    for name in names.unique():
-        if default and (
-            name in ("", default.name, *default.aliases) or (is_own_file and is_single)
-        ):
-            devices[name] = default
-        elif not name:
-            raise KernelcastError(
-                "The runs do not say which device they are from. Name the device."
-            )
-        else:
-            try:
-                devices[name] = registry().device(name)
-            except KernelcastError:
-                if not (default and is_single):
-                    raise
-                devices[name] = default
+    devices = {name: _device_named(name, default, is_single=is_single) for name in names.unique()}
     if default and devices and default not in devices.values():
         log.warning(
             "The runs are from %s. Predictions for %s are transferred from them.",
@@ -104,6 +85,35 @@ def by_device(
     owners = names.map({name: one.name for name, one in devices.items()})
     for one in {one.name: one for one in devices.values()}.values():
         yield one, runs[owners == one.name]
+
+
+def _device_named(name: str, default: Device | None, *, is_single: bool) -> Device:
+    if not name:
+        if default is None:
+            raise KernelcastError(
+                "The runs do not say which device they are from. Name the device."
+            )
+        return default
+    if default and is_called(default, name):
+        return default
+    # A user's file without aliases describes their card, whatever its driver calls it.
+    may_be_own = is_single and default not in registry().all_devices()
+    try:
+        known = registry().device(name)
+    except KernelcastError as error:
+        if default is None:
+            raise
+        if may_be_own and not default.aliases:
+            return default
+        raise KernelcastError(
+            f"The runs are from {name!r}, which is not {default.name}. {error} If the two are "
+            "one card, drop the column `device`, or add that name to a device file's aliases."
+        ) from None
+    is_same_chip = all(
+        getattr(known, field, None) == getattr(default, field, None)
+        for field in ("family", "architecture", "sm_count", "capacity")
+    )
+    return default if default and may_be_own and is_same_chip else known
 
 
 def prepare(
@@ -121,7 +131,8 @@ def prepare(
     if "cycles" in runs and f"{RESOURCE}clock_mhz" not in runs:
         runs = runs.assign(**{f"{RESOURCE}clock_mhz": runs["cycles"] / runs[TIME] / 1e3})
     targets = [TIME, *(name for name in runs if str(name).startswith(RESOURCE))]
-    configs = configurations(kernel, runs.drop(columns=targets), runs.attrs.get("source", "runs"))
+    source = runs.attrs.get("source", "runs")
+    configs = configurations(kernel, runs.drop(columns=targets), source)
     if not configs.rows:
         return None
     keys = {name: column for name, column in configs.columns.items() if name not in EXACT}
@@ -132,14 +143,21 @@ def prepare(
         .to_numpy()
     )
     medians = runs[targets].apply(pd.to_numeric, errors="coerce").groupby(group).median()
-    if len(medians) < configs.rows:
-        _check_merge(kernel, runs, group, set(keys))
     left_out["repeats, merged by their median"] += configs.rows - len(medians)
     configs = configs.take(np.unique(group, return_index=True)[1])
+    configs = replace(configs, index=np.arange(configs.rows))
     extractor = registry().extractor(kernel, device)
     learnt = [TIME, *(extractor.resources if isinstance(extractor, DesignExtractor) else ())]
     measured = {name: medians[name].to_numpy(float) for name in learnt if name in medians}
-    return analysed(kernel, device, configs, measured, left_out)
+    configs = configs.having_run(np.isfinite(measured[TIME]))
+    prepared = analysed(kernel, device, configs, measured, left_out)
+    if prepared and not failures:
+        analysed_rows = np.isin(group, prepared.configs.index)
+        position = np.searchsorted(prepared.configs.index, group[analysed_rows])
+        Plausibility(
+            kernel, device, prepared.configs, prepared.case, runs[analysed_rows], position
+        ).check(source)
+    return prepared
 
 
 def analysed(
@@ -160,20 +178,3 @@ def analysed(
         left_out[f"that should not run ({table['reason'][~feasible][0]})"] += int((~feasible).sum())
         case, configs = case.take(feasible), configs.take(feasible)
     return Prepared(kernel, device, configs, case) if len(case) else None
-
-
-def _check_merge(kernel: Kernel, runs: pd.DataFrame, group: Array, known: set[str]) -> None:
-    """Refuse to merge runs that differ in a setting that the kernel's spec lacks."""
-    for name in set(parameter_columns(runs)) - known:
-        values = runs[name]
-        if not 1 < values.nunique() <= max(len(runs) // 2, 2):
-            continue  # a constant, a row number or a measurement
-        logs = runs[TIME].groupby([group, values.to_numpy()]).median().apply(np.log)
-        spread = (logs - logs.groupby(level=0).transform("median")).abs().groupby(level=0)
-        typical = spread.median()[spread.size() > 1]
-        if len(typical) >= _FEWEST_PAIRS and typical.median() > _SAME_SPEED:
-            raise KernelcastError(
-                f"{runs.attrs.get('source', 'runs')}: the times depend on the column {name!r}, "
-                f"which is not a parameter or an argument of {kernel.label}. Add it to the spec, "
-                "or keep the runs with one value of it."
-            )

@@ -70,7 +70,7 @@ def save_model(model: Contents, path: str | os.PathLike[str]) -> None:
         "uses_shipped_prior": model.uses_shipped_prior,
         "kernel": kernels.index(model.kernel) if model.kernel else None,
         "extractor": model.device and _device_record(model.kernel or kernels[0], model.device),
-        "kernels": [_shareable(kernel, model.fits).to_dict() for kernel in kernels],
+        "kernels": [pack(_shareable(kernel, model.fits).to_dict(), arrays) for kernel in kernels],
         "fits": [
             {
                 "kernel": kernels.index(fit.kernel),
@@ -144,7 +144,7 @@ def _contents(index: dict[str, Any], arrays: Any) -> Contents:
     def device(record: dict[str, Any]) -> Device:
         return registry().restore(record["name"], record["device"])
 
-    kernels = [Kernel.from_dict(stored) for stored in index["kernels"]]
+    kernels = [Kernel.from_dict(unpack(stored, arrays)) for stored in index["kernels"]]
     fits = [
         Fit(kernels[fit["kernel"]], device(fit["extractor"]), unpack(fit["runs"], arrays))
         for fit in index["fits"]

@@ -14,7 +14,7 @@ from kernelcast.analytic.kernel import Kernel
 from kernelcast.datasets.runs import normalise_runs
 from kernelcast.features.registry import registry
 from kernelcast.learning.cases import TIME, learnable_table
-from kernelcast.learning.fitting import learn
+from kernelcast.learning.fitting import estimate, learn
 from kernelcast.learning.pooling import fit_pool
 from kernelcast.learning.prior import Pool, Prior, pool_key
 from kernelcast.learning.shipped import shipped_prior
@@ -27,6 +27,8 @@ from kernelcast.progress import progress
 log = logging.getLogger("kernelcast")
 # Part of what one kernel teaches is about the device, and part about that kernel alone.
 _CARRIED_OVER = 0.6
+# A run that the fit misses by this factor, and by its whole interval, has been discounted.
+_DISCOUNTED_FACTOR = 1.5
 
 
 def fit_model(
@@ -42,7 +44,7 @@ def fit_model(
         check_kernel(kernel)
         table = normalise_runs(runs)  # type: ignore[arg-type]
         left_out.update(table.attrs["dropped"])
-        merged.setdefault(str(kernel.to_dict()), (kernel, []))[1].append(table)
+        merged.setdefault(f"{kernel.to_dict()}{kernel.data}", (kernel, []))[1].append(table)
     tables = [(kernel, pd.concat(parts, ignore_index=True)) for kernel, parts in merged.values()]
     prepared = [
         one
@@ -60,7 +62,29 @@ def fit_model(
         default or (prepared[0].device if len(devices) == 1 else None),
         {"runs": used, "left_out": dict(+left_out), "origins": origins, "seed": seed},
     )
+    model.summary["discounted"] = sum(map(_report_discounted, model.fits, prepared))
     return model, prepared
+
+
+def _report_discounted(fit: Fit, one: Prepared) -> int:
+    """Name the runs that the fit treats as mistakes, and return how many they are."""
+    case = one.case
+    found = estimate(case.table, case.setting, fit.prior, fit.corrections[TIME])
+    miss = np.abs(case.residual() - found.mean)
+    (rows,) = (miss > np.maximum(found.high - found.low, np.log(_DISCOUNTED_FACTOR))).nonzero()
+    if len(rows):
+        worst = rows[miss[rows].argmax()]
+        shown = [f"{name}={one.configs.columns[name][worst]}" for name in one.configs.shown]
+        log.warning(
+            "%d of the runs on %s are unlike their neighbours, and count for less. The furthest, "
+            "%s, took %.3g ms where %.3g is expected.",
+            len(rows),
+            one.device.name,
+            " ".join(shown),
+            case.measured[TIME][worst],
+            case.table["analytic_ms"][worst] * np.exp(found.mean[worst]),
+        )
+    return len(rows)
 
 
 def refit(contents: Contents) -> Model:

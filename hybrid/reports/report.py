@@ -32,6 +32,7 @@ _MEANINGS = {
     "dram": "DRAM bandwidth",
     "latency": "waiting that other warps do not hide",
     "barriers": "waiting at barriers",
+    "imbalance": "a few threads or blocks that have far more work than the rest",
     "tail": "a part-filled last wave",
     "launch": "launch overhead",
 }

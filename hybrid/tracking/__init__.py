@@ -1,1 +1,5 @@
 """Everything that knows MLflow."""
+
+from kernelcast.tracking.store import without_telemetry
+
+without_telemetry()

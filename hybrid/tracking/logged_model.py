@@ -10,6 +10,7 @@ import pandas as pd
 from kernelcast.analytic.errors import KernelcastError
 from kernelcast.model.model import Model
 from kernelcast.model.preparation import Prepared
+from kernelcast.tracking.database import follow_move
 from kernelcast.tracking.store import sqlite_file, tracking_uri, without_password
 
 
@@ -83,6 +84,8 @@ def download(address: str, folder: Path) -> Path:
         raise KernelcastError(
             f"{address}: there is no MLflow store at {uri}. Set MLFLOW_TRACKING_URI."
         )
+    if database:
+        follow_move(database)
     if not was_set:
         mlflow.set_tracking_uri(uri)
     try:

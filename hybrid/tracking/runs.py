@@ -21,6 +21,7 @@ from kernelcast.evaluation import plots
 from kernelcast.evaluation.scores import Outcome, held_out, with_gain
 from kernelcast.model.model import Model
 from kernelcast.model.preparation import Prepared
+from kernelcast.tracking.database import artifact_folder, create, follow_move
 from kernelcast.tracking.logged_model import log_model
 from kernelcast.tracking.store import EXPERIMENT, sqlite_file, tracking_uri
 
@@ -38,9 +39,12 @@ def tracked(name: str, tags: Mapping[str, str], experiment: str | None = None) -
     uri, database = tracking_uri(), sqlite_file(tracking_uri())
     # Two first trainings would both create the tables, or the experiment.
     with FileLock(f"{database}.lock") if database else nullcontext():
+        if database:
+            create(database)
+            follow_move(database)
         mlflow.set_tracking_uri(uri)
         if database and not mlflow.get_experiment_by_name(experiment):
-            mlflow.create_experiment(experiment, (database.parent / "artifacts").as_uri(), _KIND)
+            mlflow.create_experiment(experiment, artifact_folder(database).as_uri(), _KIND)
         mlflow.set_experiment(experiment)
     is_main = threading.current_thread() is threading.main_thread()
     before = (

@@ -14,6 +14,7 @@ from kernelcast.analytic.arrays import Array
 from kernelcast.analytic.errors import KernelcastError
 from kernelcast.analytic.kernel import Kernel
 from kernelcast.datasets.runs import normalise_runs
+from kernelcast.features.hooks import CERTAIN
 from kernelcast.features.registry import registry
 from kernelcast.learning.cases import TIME, Case, setting_of, table_of
 from kernelcast.learning.inputs import rows_of
@@ -56,11 +57,11 @@ class Search:
                 f"No configuration of {kernel.label} can run on {self.device.name}.{why}"
             )
         self._names = [*kernel.parameters, *kernel.args]
-        keys = self._keys(candidates)
+        keys = candidates.keys(self._names)
         kept = np.array(
             list({keys[row]: row for row in np.flatnonzero(table["feasible"])}.values())
         )
-        self._configs = candidates.take(kept)
+        self._configs, self._candidate_keys = candidates.take(kept), set(keys)
         self._rows = {keys[row]: position for position, row in enumerate(kept)}
         self._taken, self._failed, self._pending = np.zeros((3, len(kept)), dtype=bool)
         self._times: dict[tuple[Any, ...], list[float]] = {}
@@ -92,10 +93,6 @@ class Search:
         best = configs_in(rank(self.kernel, configs, device=self.device, count=half))
         others = [part.take(rng.random(part.rows) < half / total).frame({}) for part in parts]
         return configurations(self.kernel, pd.concat([best, *others]))
-
-    def _keys(self, configs: Configurations) -> list[tuple[Any, ...]]:
-        columns = [configs.columns[name].tolist() for name in self._names]
-        return list(zip(*columns, strict=True)) if columns else [()] * configs.rows
 
     @overload
     def ask(self) -> Config | None: ...
@@ -142,7 +139,7 @@ class Search:
             raise KernelcastError(
                 f"A time must be a number of milliseconds, or None: {error}."
             ) from None
-        keys = self._keys(configs)
+        keys = configs.keys(self._names)
         new = [
             row
             for row, key in enumerate(keys)
@@ -150,7 +147,7 @@ class Search:
         ]
         if new:
             plain = replace(configs, columns={name: configs.columns[name] for name in self._names})
-            table = table_of(self.kernel, plain.take(new), self.device)
+            table = table_of(self.kernel, plain.take(new).having_run(), self.device)
             self._outside |= {
                 keys[row]: rows_of(table, slice(i, i + 1)) for i, row in enumerate(new)
             }
@@ -199,21 +196,25 @@ class Search:
     def best(self) -> tuple[Config, float] | None:
         """The fastest candidate measured, and its time."""
         timed = [
-            (float(np.median(times)), self._rows[key])
+            (float(np.median(times)), key)
             for key, times in self._times.items()
-            if times and key in self._rows
+            if times and key in self._candidate_keys
         ]
         if not timed:
             return None
-        time, row = min(timed)
-        return {name: self._configs.columns[name][row].item() for name in self._configs.shown}, time
+        time, key = min(timed)
+        config = dict(zip(self._names, key, strict=True))
+        return {name: config[name] for name in self._configs.shown}, time
 
     def expected(self, configs: Sequence[Config]) -> pd.DataFrame:
         """Candidates with the times and 90% intervals that the search now expects."""
         table = configurations(self.kernel, configs)
-        rows = [self._rows[key] for key in self._keys(table)]
+        rows = [self._rows[key] for key in table.keys(self._names)]
         mean, deviation = (values[rows] for values in self._current_belief())
         times = np.exp([mean, mean - Z90 * deviation, mean + Z90 * deviation])
+        if CERTAIN in self._chooser.table:
+            fastest = self.best[1] if self.best else np.inf
+            times = np.maximum(times, np.minimum(self._chooser.table[CERTAIN][rows], fastest))
         columns = dict(zip(("predicted_ms", "low_ms", "high_ms"), times, strict=True))
         return table.frame({**columns, "bottleneck": self._chooser.table["bottleneck"][rows]})
 

@@ -18,6 +18,7 @@ from kernelcast.analytic.frontends import frontend_of
 from kernelcast.analytic.kernel import Kernel
 from kernelcast.analytic.spec.bundle import Bundle, read_bundle
 from kernelcast.analytic.spec.expressions import evaluate
+from kernelcast.analytic.spec.options import read_options
 from kernelcast.analytic.spec.values import Scalar, Size, listed
 from kernelcast.datasets import tuner_calls
 
@@ -56,8 +57,8 @@ class Call:
         self.configs = pd.DataFrame(searchspace.list, columns=self._names, dtype=object)
         self.configs = self.configs.map(_scalar)
 
-        include_dirs, defines = tuner_calls.read_options(_compiler_options(), Path())
-        bundle = _bundle(source, include_dirs)
+        flags = read_options(_compiler_options())
+        bundle, defines = _bundle(source, flags.include_dirs), flags.defines
         block: list[Size] = [
             name if name in self._names else default
             for name, default in zip(self._block_names, tuner_calls.DEFAULT_BLOCK, strict=True)
@@ -73,12 +74,20 @@ class Call:
             self._parameters,
             defines={name: v for name, v in defines.items() if name not in self._parameters},
             shared_bytes=shared_bytes,
+            compiler_options=flags.words,
             language=_LANGUAGES[source.lang],
         )
-        values = zip(
-            frontend_of(kernel).argument_names(), map(_number, options.arguments), strict=False
+        given = dict(zip(frontend_of(kernel).argument_names(), options.arguments, strict=False))
+        arrays = {
+            n: one
+            for n, one in given.items()
+            if n and isinstance(one, np.ndarray) and one.size and one.ndim
+        }
+        self.kernel = tuner_calls.with_arguments(
+            kernel.replace(buffer_bytes={name: one.nbytes for name, one in arrays.items()}),
+            {name: _number(one) for name, one in given.items()},
         )
-        self.kernel = tuner_calls.with_arguments(kernel, dict(values))
+        self.kernel = _with_data(self.kernel, arrays, self.configs)
         # The search answers in its own types, such as 1 for True.
         columns = configurations(self.kernel, self.configs).columns
         keys = zip(*(columns[name].tolist() for name in self._names), strict=True)
@@ -176,3 +185,15 @@ def _bundle(source: Any, include_dirs: list[Path]) -> Bundle:
         path = Path(folder, "kernel_source")
         path.write_text(first, encoding="utf-8")
         return read_bundle([path], folders)
+
+
+def _with_data(kernel: Kernel, arrays: Mapping[str, Any], configs: pd.DataFrame) -> Kernel:
+    """The kernel with the arrays' contents, if anything in it depends on loaded values."""
+    first = configurations(kernel, configs.head(1))
+    programs = frontend_of(kernel).programs(
+        {n: first.columns[n] for n in kernel.parameters}, first.rows
+    )
+    notes = [note for _, one in programs if not isinstance(one, str) for note in one.assumptions]
+    if not any("depends on data" in note for note in notes):
+        return kernel
+    return kernel.replace(data={n: one for n, one in arrays.items() if one.dtype.kind in "biuf"})

@@ -80,7 +80,8 @@ def test_it_serves_every_configuration_and_device(kernel, device):
 
 def test_a_define_that_leads_into_a_cut_branch_says_so(kernel):
     cut = kernel.replace(source=used_source(kernel), defines={"WIDE": 1})
-    assert "lacks the code under this condition" in kc.analyze(cut, device="t4")["reason"][0]
+    with pytest.raises(kc.KernelcastError, match="lacks the code under this condition"):
+        kc.analyze(cut, device="t4")
 
 
 def test_models_and_pages_hold_no_more(kernel, tmp_path):

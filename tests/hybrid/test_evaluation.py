@@ -44,7 +44,7 @@ def spoilt(case, rows=slice(None)):
 def predictions(protocol, cases, train, test):
     prior = PriorBuilder().build(visible(protocol, cases[0], cases), cases[0])
     result = outcome(cases[0], prior, train, test, seed=0)
-    return np.stack([result.times["hybrid"], result.half_widths["hybrid"]])
+    return np.vstack([result.times["hybrid"], result.intervals["hybrid"]])
 
 
 @pytest.mark.parametrize(

@@ -198,6 +198,6 @@ def test_a_real_run_resumes_and_its_cache_trains_a_model(pocl, tmp_path):
 
     runs = kc.read_runs(cache)
     assert len(runs.drop_duplicates(list(parameters))) == 6
-    model = kc.train(strategy.search.kernel, runs, device="rtx-3090")
+    model = kc.train(strategy.search.kernel, runs.drop(columns="device"), device="rtx-3090")
     assert model.summary["runs"] == 6
     assert (model.predict()["time_ms"] > 0).all()

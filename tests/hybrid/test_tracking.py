@@ -1,13 +1,15 @@
 import json
 import os
+import re
 import signal
 import socket
+import sqlite3
 import subprocess
 import sys
 import time
 import urllib.request
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 
 import mlflow
 import pandas as pd
@@ -18,6 +20,7 @@ import kernelcast as kc
 from kernelcast.cli.learning import train_and_log
 from kernelcast.tracking import runs as tracking
 
+TELEMETRY = "MLFLOW_DISABLE_TELEMETRY"
 TRAIN = ("train", "examples/stencil", "--runs", "runs.csv", "--device", "t4")
 
 
@@ -177,3 +180,37 @@ def test_evaluate_logs_a_learning_curve_that_ui_serves(cli, store):
         ) as reply,
     ):
         assert reply.read(4) == b"\x89PNG"
+
+
+def test_a_store_that_was_left_half_made_is_made_again(cli, store, tmp_path):
+    (tmp_path / "mlruns").mkdir()
+    with closing(sqlite3.connect(tmp_path / "mlruns" / "mlflow.db")) as half:
+        half.executescript(
+            "CREATE TABLE experiments (id); CREATE TABLE _alembic_tmp_metrics (key);"
+            "CREATE TABLE alembic_version (version_num); INSERT INTO alembic_version VALUES ('1');"
+        )
+    cli(*TRAIN)
+    assert len(runs_in(store)) == 1
+
+
+def test_a_moved_project_keeps_its_models(cli, store, tmp_path):
+    (tmp_path / "old").mkdir()
+    old, new = (f"sqlite:///{tmp_path}/{name}/mlflow.db" for name in ("old", "new"))
+    address = re.search(r"runs:/\S+", cli(*TRAIN, MLFLOW_TRACKING_URI=old).stderr)[0]
+    (tmp_path / "old").rename(tmp_path / "new")
+    assert "time_ms" in cli("predict", "--model", address, MLFLOW_TRACKING_URI=new).stdout
+    cli(*TRAIN, MLFLOW_TRACKING_URI=new)
+    assert not (tmp_path / "old").exists()
+    for run in runs_in(new):
+        assert "errors.png" in [
+            one.path for one in MlflowClient(new).list_artifacts(run.info.run_id)
+        ]
+
+
+@pytest.mark.parametrize(("given", "expected"), [({}, "true"), ({TELEMETRY: "false"}, "false")])
+def test_telemetry_is_off_where_we_import_mlflow(store, given, expected):
+    code = f"import os, kernelcast.tracking.logged_model; print(os.environ['{TELEMETRY}'])"
+    printed = subprocess.check_output(
+        [sys.executable, "-c", code], env=os.environ | given, text=True
+    )
+    assert printed.strip() == expected

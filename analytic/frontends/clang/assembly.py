@@ -3,7 +3,7 @@
 import re
 
 from kernelcast.analytic.executor.machine import Place, unknown
-from kernelcast.analytic.frontends.clang.builtins import LANE
+from kernelcast.analytic.frontends.clang.builtins import LANE, read_clock
 from kernelcast.analytic.frontends.clang.syntax import Syntax
 from kernelcast.analytic.frontends.clang.values import Values
 from kernelcast.analytic.frontends.clang.variants import closing
@@ -45,6 +45,9 @@ def execute_assembly(lowering: Values, node: Syntax) -> None:
             continue
         if instruction.startswith("mov") and "%laneid" in instruction:
             machine.store(outputs[0], (LANE,))
+            return
+        if re.match(r"mov\S*\s.*%clock(64)?\b", instruction):
+            machine.store(outputs[0], (read_clock(machine, outputs[0].type),))
             return
         if re.match(r"bar(rier)?\.", instruction):
             machine.barrier()

@@ -6,11 +6,20 @@ from collections.abc import Callable
 from functools import lru_cache
 from typing import Literal
 
-from kernelcast.analytic.executor.machine import Place, Value, unknown
+from kernelcast.analytic.executor.machine import Machine, Place, Value, unknown
 from kernelcast.analytic.executor.mathematics import Call, mathematics
 from kernelcast.analytic.executor.operators import ONE_INT, convert, reinterpret
+from kernelcast.analytic.executor.types import Type
 from kernelcast.analytic.ir.algebra import Substitution, fconst, make, truth
-from kernelcast.analytic.ir.geometry import BLOCK, BLOCK_THREADS, BLOCKS, FLAT_THREAD, GRID, THREADS
+from kernelcast.analytic.ir.geometry import (
+    BLOCK,
+    BLOCK_THREADS,
+    BLOCKS,
+    CLOCK_STEP,
+    FLAT_THREAD,
+    GRID,
+    THREADS,
+)
 from kernelcast.analytic.ir.terms import ZERO, Term, const, term, varies
 from kernelcast.analytic.ir.tree import Access, Buffer
 from kernelcast.analytic.profile import TENSOR_FMAS
@@ -212,7 +221,24 @@ def _all_lanes(call: Call) -> Value:
     return (make("select", truth(WARP_SIZE - 32), const(-1), const(2**32 - 1)),)
 
 
-@_handles(r"clock(64)?|get_image_\w+")
+@_handles("__kc_grid_sync")
+def _grid_barrier(call: Call) -> Value:
+    call.machine.barrier(is_for_grid=True)
+    return ()
+
+
+def read_clock(machine: Machine, kind: Type) -> Term:
+    """Time passes by a fixed step in each iteration, so a loop that polls it is solved as any."""
+    machine.observed.add(machine.compute(machine.fresh(kind), ONE_INT))
+    return sum((counter * CLOCK_STEP for counter, _ in machine.loops), ZERO)
+
+
+@_handles("clock(64)?|__builtin_readcyclecounter")
+def _clock(call: Call) -> Value:
+    return (read_clock(call.machine, call.result),)
+
+
+@_handles(r"get_image_\w+")
 def _query(call: Call) -> Value:
     return call.opaque(ONE_INT)
 
@@ -270,7 +296,10 @@ def _geometric(call: Call) -> Value:
 @_handles("sincosf?|__sincosf|sincospif?|frexpf?|modff?|fract")
 def _two_results(call: Call) -> Value:
     kind = call.types[0]
-    cost = ((kind.scalars[0][1].precision, 2 if call.name[0] == "_" else 20), ("sfu", 2))
+    is_fast = call.name[0] == "_" or (
+        call.machine.options.fast_math and kind.scalars[0][1].size < 8
+    )
+    cost = ((kind.scalars[0][1].precision, 2 if is_fast else 20), ("sfu", 2))
     value = call.machine.compute(unknown(kind.scalars[0][1], call.name, *call.arguments[0]), cost)
     for pointer, pointer_type in zip(call.arguments[1:], call.types[1:], strict=True):
         place = Place(pointer[0], pointer_type.element)

@@ -9,6 +9,7 @@ from typing import Any, NoReturn
 from kernelcast.analytic.errors import KernelcastError
 from kernelcast.analytic.frontends.clang.syntax import Syntax, Tree
 from kernelcast.analytic.frontends.clang.variants import Preprocessor
+from kernelcast.analytic.spec.bundle import CUT
 
 _ERROR, _FATAL = 3, 4
 SCOPES = ("NAMESPACE", "LINKAGE_SPEC", "UNEXPOSED_DECL")
@@ -66,7 +67,14 @@ class Diagnostics:
         line = next(filter(None, lines), None)
         message = f"{line or unit.bundle.files[0].name}: {diagnostic.spelling}."
         if diagnostic.category_name == "User-Defined Issue":
-            raise Rejected(f"{line}: #error {diagnostic.spelling}")
+            if not (own := unit.line(location.file.name, location.line)):
+                return  # in a header of ours, which lacks the C library that it asks for
+            text = f"{own}: #error {diagnostic.spelling}"
+            if text.endswith(CUT):
+                raise KernelcastError(f"{text}.")
+            if self.preprocessor.decides(location.file.name, own.number):
+                raise Rejected(text)
+            raise KernelcastError(f"{text}. Does the spec lack a define or an include folder?")
         if any("division by zero" in note.spelling for note in diagnostic.children):
             message = f"{line}: division by zero."
         elif re.search("variable.length array", message):

@@ -1,11 +1,14 @@
 """Finds the kernel in a parse and lowers it to a Program."""
 
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 
 from kernelcast.analytic.errors import KernelcastError, suggest
+from kernelcast.analytic.executor.elements import trim_elements
 from kernelcast.analytic.executor.finish import Finish
 from kernelcast.analytic.executor.machine import Machine, unknown
+from kernelcast.analytic.frontends.clang.copies import innermost
 from kernelcast.analytic.frontends.clang.diagnostics import Diagnostics, declarations
 from kernelcast.analytic.frontends.clang.fpga import FpgaFinish, FpgaLowering, top_functions
 from kernelcast.analytic.frontends.clang.statements import Lowering
@@ -13,11 +16,26 @@ from kernelcast.analytic.frontends.clang.syntax import Syntax, Tree
 from kernelcast.analytic.frontends.clang.types import CType
 from kernelcast.analytic.ir.algebra import less, make
 from kernelcast.analytic.ir.geometry import BLOCK, BLOCK_THREADS
-from kernelcast.analytic.ir.terms import TRUE, ZERO, Term, term
+from kernelcast.analytic.ir.terms import TRUE, ZERO, Term, const, term
 from kernelcast.analytic.ir.tree import Access, Buffer, Program, traverse
 from kernelcast.analytic.spec.assumptions import Assumption
+from kernelcast.analytic.spec.buffers import Contents, size_column
+from kernelcast.analytic.spec.options import Options
 
 ENTRY = "__kc_entry"
+_ROCM_WORK_ITEMS = 256
+
+
+@dataclass(frozen=True)
+class Given:
+    """What the spec says beside the macros."""
+
+    args: Collection[str]
+    assume: Sequence[Assumption]
+    # The pointer arguments that have a size, and those that have contents.
+    sized: Collection[str]
+    data: Mapping[str, Contents]
+    options: Options
 
 
 def epilogue(name: str | None) -> str:
@@ -90,29 +108,46 @@ def _fields(name: str, kind: CType) -> Iterator[tuple[str, int, CType]]:
         yield from ((n, offset + at, t) for n, at, t in _fields(name + suffix, inner))
 
 
-def _argument(name: str, kind: CType, args: Collection[str]) -> Term:
+def _argument(name: str, kind: CType, given: Given) -> Term:
     if kind.kind == "pointer":
         restrict = kind.native.is_restrict_qualified()
         space = kind.element.space or "global"
-        return term("base", data=Buffer(name, space, restrict=restrict or space != "global"))
+        buffer = Buffer(name, space, restrict=restrict or space != "global")
+        scalar = innermost(kind)
+        buffer.scalar_bytes = max(scalar.scalars[0][1].size if scalar.scalars else 1, 1)
+        if (contents := given.data.get(name)) is not None:
+            buffer.contents = contents
+            buffer.given_bytes = const(len(contents.values) * buffer.scalar_bytes)
+        if name in given.sized:
+            buffer.given_bytes = term("launch", data=size_column(name))
+        return term("base", data=buffer)
     if kind.kind == "other":  # an image or a sampler
         return term("base", data=Buffer(name, "texture"))
-    if kind.kind == "float" and name not in args:
+    if kind.kind == "float" and name not in given.args:
         return unknown(kind, name)
     return term("arg", data=(name, kind.kind))
 
 
+def arguments(kernel: Syntax) -> dict[str, CType]:
+    """Every scalar and pointer that the kernel is called with, by name."""
+    return {
+        name: kind
+        for parameter in kernel.parameters
+        for name, _, kind in _fields(parameter.name, parameter.type.decayed)
+    }
+
+
 def lower(
-    kernel: Syntax,
-    diagnostics: Diagnostics,
-    symbolic: Collection[str],
-    args: Collection[str],
-    assume: Sequence[Assumption],
-) -> tuple[Program, set[str]]:
-    """The program, and the parameters that turned out to shape its types."""
+    kernel: Syntax, diagnostics: Diagnostics, symbolic: Mapping[str, int], given: Given
+) -> tuple[Program, set[str], dict[Term, bool]]:
+    """The program, the parameters that turned out to shape its types, and what it took conditions
+    on the others to be. `symbolic` holds the values of those others.
+    """
     assert kernel.line and kernel.body
     diagnostics.check(kernel)
-    machine = Machine(kernel.line)
+    unit, args = kernel.tree.unit, given.args
+    machine = Machine(kernel.line, given.options, symbolic)
+    machine.has_data = bool(given.data)
     lowering = (FpgaLowering if kernel.tree.unit.is_fpga else Lowering)(
         machine, diagnostics, symbolic, args
     )
@@ -126,9 +161,9 @@ def lower(
         for name, offset, kind in _fields(parameter.name, place.type):
             machine.store(
                 place._replace(address=place.address + offset, type=kind),
-                (_argument(name, kind, args),),
+                (_argument(name, kind, given),),
             )
-    bounds = [ZERO, ZERO]
+    bounds, registers = [ZERO, ZERO], ZERO
     for mark in kernel.children:
         values = (
             [lowering.value(operand)[0] for operand in mark.operands]
@@ -144,17 +179,25 @@ def lower(
             for size, required in zip(BLOCK, values, strict=False):
                 reason = f"{kernel.line}: the block differs from reqd_work_group_size"
                 lowering.requirements[make("zero", size - required)] = reason
+        elif values and mark.name == "maxnreg":
+            registers = values[0]
+    if bounds[0] is ZERO:
+        registers = const(given.options.max_registers) if registers is ZERO else registers
+        if unit.language == "opencl" and unit.target.name.startswith("gfx"):
+            lowering.requirements[less(BLOCK_THREADS, const(_ROCM_WORK_ITEMS + 1))] = (
+                f"{kernel.line}: ROCm's OpenCL allows {_ROCM_WORK_ITEMS} work-items in a group "
+                "without reqd_work_group_size"
+            )
     if isinstance(lowering, FpgaLowering):
         lowering.enter(kernel)
     lowering.statement(kernel.body)
     is_fpga = isinstance(lowering, FpgaLowering)
-    finish = (FpgaFinish if is_fpga else Finish)(lowering.loops, args, assume)
+    finish = (FpgaFinish if is_fpga else Finish)(lowering.loops, args, given.assume)
     body = finish.body(machine.body)
     buffers = {node.buffer: None for node, _ in traverse(body) if isinstance(node, Access)}
     requirements = [(finish(test), why) for test, why in lowering.requirements.items()]
-    notes = list(finish.notes)
-    notes += finish.unused()
-    if not is_fpga and not buffers:
+    notes = [*finish.notes, *finish.loaded.unused(), *([] if is_fpga else trim_elements(body))]
+    if not is_fpga and not body:
         notes.append(f"{kernel.line}: the kernel stores nothing, so only its launch is timed")
     program = Program(
         kernel.name,
@@ -163,7 +206,7 @@ def lower(
         list(buffers),
         [(test, why) for test, why in requirements if test is not TRUE and not test.unknown],
         notes,
-        (bounds[0], bounds[1]),
+        (bounds[0], bounds[1], registers),
         tuple(lowering.scopes[0].values()) if isinstance(lowering, FpgaLowering) else (),
     )
-    return program, lowering.escaped
+    return program, lowering.escaped, machine.decisions

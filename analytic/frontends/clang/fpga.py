@@ -14,7 +14,7 @@ from kernelcast.analytic.frontends.clang.pragmas import PRAGMA_MARKER
 from kernelcast.analytic.frontends.clang.statements import Lowering
 from kernelcast.analytic.frontends.clang.syntax import Syntax
 from kernelcast.analytic.ir.terms import ONE, TRUE, Term, term
-from kernelcast.analytic.ir.tree import Branch, Buffer, Line, Loop, Node, Pragma, Space, traverse
+from kernelcast.analytic.ir.tree import Branch, Buffer, Loop, Node, Pragma, Space, traverse
 from kernelcast.analytic.spec.assumptions import Assumption
 
 _BITS = re.compile(r"\bap_(?:u?int|u?fixed|axi[su])<(\d+)")
@@ -202,11 +202,11 @@ class FpgaFinish(Finish):
         }
         super().__init__(loops, args, assume)
 
-    def _trips(self, bounds: list[Term], line: Line) -> Term:
-        if line in self.trip_counts and any(bound.unknown for bound in bounds):
-            self._note(line, "the trip count is taken from loop_tripcount")
-            return self.trip_counts[line]
-        return super()._trips(bounds, line)
+    def _trips(self, bounds: list[Term], loop: Loop) -> Term:
+        if loop.line in self.trip_counts and any(bound.unknown for bound in bounds):
+            self.loaded.note(loop.line, "the trip count is taken from loop_tripcount")
+            return self.trip_counts[loop.line]
+        return super()._trips(bounds, loop)
 
     def _region(self, region: Loop | Branch, available: frozenset[Term]) -> list[Node]:
         if isinstance(region, Branch) and region.function:

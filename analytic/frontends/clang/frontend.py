@@ -4,29 +4,40 @@ import gc
 import re
 import sys
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from ctypes import ArgumentError
 
 import numpy as np
 
 from kernelcast.analytic.arrays import Array, distinct_rows
 from kernelcast.analytic.errors import KernelcastError, suggest
-from kernelcast.analytic.executor.finish import UNUSED
-from kernelcast.analytic.frontends.clang.diagnostics import Diagnostics, Rejected
-from kernelcast.analytic.frontends.clang.entry import epilogue, find_kernel, kernel_names, lower
+from kernelcast.analytic.executor.loaded import UNUSED
+from kernelcast.analytic.frontends.clang.diagnostics import Diagnostics, Rejected, declarations
+from kernelcast.analytic.frontends.clang.entry import (
+    Given,
+    arguments,
+    epilogue,
+    find_kernel,
+    kernel_names,
+    lower,
+)
+from kernelcast.analytic.frontends.clang.names import check_names, header_notes
 from kernelcast.analytic.frontends.clang.pragmas import word_code
 from kernelcast.analytic.frontends.clang.syntax import Syntax, Tree
 from kernelcast.analytic.frontends.clang.unit import Unit
 from kernelcast.analytic.frontends.clang.used import used_source
+from kernelcast.analytic.frontends.clang.values import MAX_NESTING
 from kernelcast.analytic.frontends.clang.variants import Preprocessor, macro_text
-from kernelcast.analytic.ir.terms import ZERO
+from kernelcast.analytic.ir.evaluate import Evaluator
+from kernelcast.analytic.ir.terms import ZERO, Term
 from kernelcast.analytic.ir.tree import WORDS, Program
 from kernelcast.analytic.kernel import Kernel
-from kernelcast.analytic.spec.assumptions import trips_column
+from kernelcast.analytic.spec.assumptions import assumed_column
 from kernelcast.analytic.spec.bundle import Bundle
 from kernelcast.analytic.target import Target
 
 # The lowering recurses once for each operator in a long sum, and each link of an else-if chain.
-_RECURSION_LIMIT = 10_000
+_RECURSION_LIMIT = 5 * MAX_NESTING
 
 
 @contextmanager
@@ -48,16 +59,21 @@ class ClangFrontend:
 
     def __init__(self, kernel: Kernel, target: Target) -> None:
         self.name = name = kernel.name
-        self.assume = kernel.assume
         self._is_in_job = kernel.is_in_job
         self._entries = [launch.name for launch in kernel.job]
         self._first = {key: macro_text(values[0]) for key, values in kernel.parameters.items()}
         self._lacks_shared_bytes = kernel.shared_bytes == 0 and not kernel.toolchain
         self.defines = {key: macro_text(value) for key, value in kernel.defines.items()}
-        assumed = map(trips_column, [None, *range(len(kernel.assume))])
-        self.args = {*kernel.args, *kernel.derived, *assumed}
+        positions = [None, *range(len(kernel.assume))]
+        assumed = (assumed_column(key, at) for key in ("trips", "range") for at in positions)
+        args = {*kernel.args, *kernel.derived, *assumed}
+        self.given = Given(
+            args, kernel.assume, set(kernel.buffer_bytes), kernel.data, kernel.options
+        )
         overridden = frozenset({*kernel.parameters, *kernel.defines})
-        self.unit = Unit(kernel.bundle, kernel.language, target, overridden)
+        self.unit = Unit(
+            kernel.bundle, kernel.language, target, overridden, kernel.options.fast_math
+        )
         self.preprocessor = Preprocessor(self.unit, self.defines, kernel.parameters)
         self._values = [str(value) for values in kernel.parameters.values() for value in values]
         read = self.preprocessor.mentioned | self.preprocessor.reached_from(
@@ -73,9 +89,16 @@ class ClangFrontend:
             for file, rewritten in self.unit.pragmas.items()
             for number, note in rewritten.notes
         ]
+        self._notes += [
+            f"the compiler option {word} is not modelled; ignored"
+            for word in kernel.options.unknown
+        ]
+        self._notes += header_notes(self.preprocessor)
+        if kernel.checks_names:
+            check_names(kernel, self.preprocessor)
         # Parameters that need a parse for each value. More are found as the code is lowered.
         self.structural = self.preprocessor.hidden | self.preprocessor.reached_from([name or ""])
-        self._programs: dict[tuple[object, ...], Program] = {}
+        self._programs: dict[tuple[object, ...], list[tuple[dict[Term, bool], Program]]] = {}
         self._used: Bundle | None = None
 
     def programs(
@@ -104,19 +127,25 @@ class ClangFrontend:
                 continue
             macros = {name: macro_text(column[group[0]]) for name, column in parameters.items()}
             key = (paths[group[0]], *((name, macros[name]) for name in fixed))
+            own = {name: column[group] for name, column in parameters.items()}
+            variants = self._programs.setdefault(key, [])
+            found = ((_agrees(decisions, own, len(group)), one) for decisions, one in variants)
+            alike, program = next((pair for pair in found if pair[0][0]), (None, None))
+            if alike is not None and program is not None:
+                yield group[alike], program
+                pending += [] if alike.all() else [group[~alike]]
+                continue
             try:
                 with _room_to_lower():
-                    program = self._programs.get(key) or self._parse(macros)
+                    variant = self._parse(macros)
             except Rejected as rejection:
-                alike = len(group) if "#error" in str(rejection) else 1
-                yield group[:alike], str(rejection).rstrip(".")
-                pending += [group[alike:]] if alike < len(group) else []
+                count = len(group) if "#error" in str(rejection) else 1
+                yield group[:count], str(rejection).rstrip(".")
+                pending += [group[count:]] if count < len(group) else []
                 continue
             if fixed == sorted(self.structural & parameters.keys()):
-                self._programs[key] = program
-                yield group, program
-            else:
-                pending.append(group)
+                variants.append(variant)
+            pending.append(group)
 
     def count_parses(self, parameters: Mapping[str, Array], rows: int) -> int:
         fixed = [parameters[name] for name in self.structural & parameters.keys()]
@@ -151,6 +180,30 @@ class ClangFrontend:
     def argument_names(self) -> list[str]:
         return [parameter.name for parameter in self.function().parameters]
 
+    def arguments(self) -> dict[str, str]:
+        tree = self._tree(self._first)
+        found: dict[str, str] = {
+            n.name: n.type.kind for n in declarations(tree.root) if n.kind == "VAR_DECL"
+        }
+        for name in self._entries:
+            with suppress(KernelcastError):  # for want of the very macro that is being looked up
+                kernel = find_kernel(tree, name, Diagnostics(tree, self.preprocessor))
+                found |= {key: kind.kind for key, kind in arguments(kernel).items()}
+        return found
+
+    def macros(self) -> set[str]:
+        tree = self._tree(self._first)
+        declared = {
+            node.name
+            for top in declarations(tree.root)
+            for node in (top, *top.descendants())
+            if node.kind.endswith("_DECL")
+        }
+        return (
+            self.preprocessor.read - declared
+            | self.preprocessor.bodies.keys() & self.preprocessor.read
+        )
+
     def used_source(self) -> Bundle:
         if self._used is None:
             tree = self._tree(self._first)
@@ -171,13 +224,17 @@ class ClangFrontend:
         diagnostics = Diagnostics(tree, self.preprocessor)
         return find_kernel(tree, self.name, diagnostics), diagnostics
 
-    def _parse(self, parameters: Mapping[str, str]) -> Program:
+    def _parse(self, parameters: Mapping[str, str]) -> tuple[dict[Term, bool], Program]:
         kernel, diagnostics = self.read(parameters)
-        symbolic = parameters.keys() - self.structural
+        symbolic = {
+            name: int(text) for name, text in parameters.items() if name not in self.structural
+        }
         try:
-            program, escaped = lower(kernel, diagnostics, symbolic, self.args, self.assume)
-        except RecursionError:
+            program, escaped, decisions = lower(kernel, diagnostics, symbolic, self.given)
+        except (RecursionError, ArgumentError):  # the second is the first, in a call of clang
             raise KernelcastError(f"{kernel.line}: the code is nested too deeply.") from None
+        except OverflowError as error:
+            raise KernelcastError(f"{kernel.line}: {error}.") from None
         self.structural |= escaped
         if self._lacks_shared_bytes:
             program.assumptions += [
@@ -188,4 +245,13 @@ class ClangFrontend:
         if self._is_in_job:  # another launch may use it
             program.assumptions = [note for note in program.assumptions if UNUSED not in note]
         program.assumptions += self._notes
-        return program
+        return decisions, program
+
+
+def _agrees(decisions: Mapping[Term, bool], columns: Mapping[str, Array], rows: int) -> Array:
+    """The rows in which each condition comes out as it did for a program."""
+    evaluate = Evaluator(lambda leaf: columns[leaf.data].astype(np.int64))
+    agrees = np.ones(rows, dtype=bool)
+    for condition, held in decisions.items():
+        agrees &= (evaluate(condition) != 0) == held
+    return agrees

@@ -1,5 +1,8 @@
 """Gives a new object its first value: from an expression, a braced list or its class's defaults."""
 
+from collections.abc import Iterable
+from typing import Any
+
 from kernelcast.analytic.executor.machine import Place
 from kernelcast.analytic.executor.operators import convert
 from kernelcast.analytic.frontends.clang.syntax import Syntax
@@ -69,7 +72,9 @@ class Initialisers(Values):
 
         def members(target: Place) -> None:
             fields = {field.name: field for field, _ in self.fields(target)}
-            for name, offset, kind in target.type.members:
+            for name, offset, kind in _members(target.type):
+                if target.type.kind == "array" and not (pending or self._has_fixed_size(target)):
+                    break
                 member = Place(target.address + offset, kind)
                 designator = pending[0].child("MEMBER_REF") if pending else None
                 if designator and designator.name == name:
@@ -78,7 +83,7 @@ class Initialisers(Values):
                     continue
                 elif pending and not designator:
                     fill(member)
-                elif target.type.kind != "array" or self._has_fixed_size(target):
+                else:
                     self.machine.store(member, zeros(kind))
                     if name in fields:
                         self.preset(fields[name], member)
@@ -99,3 +104,10 @@ class Initialisers(Values):
 
 def _fits(item: Syntax, kind: CType) -> bool:
     return item.kind == "INIT_LIST_EXPR" or item.type.kind == kind.kind
+
+
+def _members(kind: CType) -> Iterable[tuple[str, int, Any]]:
+    """An array's are not listed, because it may have millions."""
+    if kind.kind != "array":
+        return kind.members
+    return (("", position * kind.element.size, kind.element) for position in range(kind.length))

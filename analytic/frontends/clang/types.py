@@ -46,7 +46,9 @@ class CType(Type):
     def element(self) -> "CType":
         if self.kind in ("pointer", "reference"):
             return self._table.of(self.native.get_pointee())
-        return self._table.of(self.native.element_type)
+        return (
+            self._table.of(self.native.element_type) if self.kind in ("array", "vector") else self
+        )
 
     @once
     def decayed(self) -> "CType":

@@ -83,6 +83,7 @@ class Unit:
     target: Target
     # Parameters and defines. They replace any #define of the same name in the source.
     overridden: frozenset[str]
+    fast_math: bool = False
 
     @cached_property
     def texts(self) -> list[str]:
@@ -158,6 +159,10 @@ class Unit:
             f"#undef {name}\n" + (f"#define {name} {value}\n" if value else "")
             for name, value in self.target.macros(self.language).items()
         )
+        if self.fast_math:
+            macros += "".join(
+                f"#define __{name}_MATH__ 1\n" for name in ("FAST", "FAST_RELAXED", "USE_FAST")
+            )
         return macros + _prelude("opencl.h" if is_opencl else "cuda.h")
 
     def clang(self, main: str, files: Mapping[str, str], *, guarded: bool) -> Any:

@@ -23,6 +23,7 @@ from kernelcast.analytic.ir.algebra import fconst, make, truth
 from kernelcast.analytic.ir.geometry import BLOCK, BLOCKS, GRID, THREADS
 from kernelcast.analytic.ir.terms import ONE, ZERO, Term, const, term
 
+MAX_NESTING = 4000
 _LITERALS = (
     "FLOATING_LITERAL",
     "CHARACTER_LITERAL",
@@ -58,6 +59,7 @@ class Values(Variables):
 
     this: Term = ZERO
     function: Syntax
+    _depth = 0
 
     @abstractmethod
     def call(self, node: Syntax, into: Place | None = None) -> Value | Place: ...
@@ -94,13 +96,17 @@ class Values(Variables):
         (value,) = self.value(node)[:1] or self.refuse(node)
         if node.type.kind == "float":
             return elementwise(self.machine, "!=", (value,), (fconst(0),), node.type)[0]
-        return self.machine.compute(truth(value), ONE_INT)
+        return self.machine.compute(self.machine.decided(truth(value)), ONE_INT)
 
     def evaluate(self, node: Syntax) -> Value | Place:
         """An lvalue as a place, which is not read yet, and anything else as a value."""
         kind = node.kind
         if kind in _HANDLERS:
+            self._depth += 1
+            if self._depth > MAX_NESTING:
+                self.machine.fail(f"an expression has more than {MAX_NESTING:,} terms or levels.")
             result: Value | Place = getattr(self, _HANDLERS[kind])(node)
+            self._depth -= 1
             return result
         if kind == "INTEGER_LITERAL" and node.parameter in self.symbolic:
             return (term("param", data=node.parameter),)

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Hashable
 
+from kernelcast.analytic.errors import KernelcastError
 from kernelcast.analytic.executor.machine import Machine, Place, Value
 from kernelcast.analytic.frontends.clang.diagnostics import Diagnostics
 from kernelcast.analytic.frontends.clang.syntax import Syntax
@@ -12,6 +13,8 @@ from kernelcast.analytic.ir.terms import ZERO, Term, const, leaves_of, term, wal
 from kernelcast.analytic.ir.tree import Buffer, Space
 
 _LARGEST_FOLDED_BYTES = 256
+_LARGEST_LOCAL_BYTES = 128 * 2**20
+_LONGEST_INITIALISER = 200_000
 _TYPE_NAMES = ("TYPE_REF", "TEMPLATE_REF")
 CASTS = (
     "CSTYLE_CAST_EXPR",
@@ -175,7 +178,20 @@ class Variables(ABC):
                 f"{node.line}: the array {node.name} has no elements"
             )
         space = self._space(node)
+        if space == "private" and size.op == "const" and size.data > _LARGEST_LOCAL_BYTES:
+            raise KernelcastError(
+                f"{node.line}: the local variable {node.name} takes {size.data:,} bytes, beyond "
+                f"the limit of {_LARGEST_LOCAL_BYTES >> 20} MiB."
+            )
         if space == "private" and node.initializer:
+            written = (
+                node.initializer.cursor.extent if kind.size > _LONGEST_INITIALISER / 8 else None
+            )
+            if written and written.end.offset - written.start.offset > _LONGEST_INITIALISER:
+                raise KernelcastError(
+                    f"{node.line}: the initialiser of {node.name} has more than "
+                    f"{_LONGEST_INITIALISER:,} characters. Declare the table static const."
+                )
             place = self.bind(node, node.initializer)
         else:
             place = self.allocate(node, kind, space, size)

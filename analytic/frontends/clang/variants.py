@@ -11,6 +11,7 @@ import numpy as np
 from kernelcast.analytic.arrays import Array, distinct_rows
 from kernelcast.analytic.frontends.clang.unit import ROOT, Unit
 from kernelcast.analytic.spec.bundle import DIRECTIVE
+from kernelcast.analytic.target import DEVICE_MACROS
 
 _NAME = re.compile(r"[A-Za-z_]\w*")
 _DEFINITION = re.compile(r"\s*(\w+)(\([^)]*\))?(.*)", re.DOTALL)
@@ -121,6 +122,12 @@ class Preprocessor:
         return self.reached_from([text])
 
     @cached_property
+    def read(self) -> set[str]:
+        """The names that code or a condition reads, also by asking whether they are defined."""
+        code = (DIRECTIVE.sub(_unless_defining, text) for text in self.unit.texts)
+        return self.reached_from(re.sub(r'"[^"\n]*"', "", text) for text in code)
+
+    @cached_property
     def hidden(self) -> set[str]:
         """The names that act where no syntax shows it: pasted, in a string, or in an attribute."""
         gluing = {name for name, body in self.bodies.items() if "#" in body}
@@ -158,6 +165,23 @@ class Preprocessor:
         found = re.findall(r"(\d+)\.(\d+)", list(self._numbers)[self._known[key]])
         return {(int(file), int(line)) for file, line in found}
 
+    def decides(self, file: str, number: int) -> bool:
+        """Whether a parameter, a define or the device could be why a line is reached."""
+        text = self.unit.texts[int(file.removeprefix(ROOT))]
+        groups: list[str] = []
+        for directive, argument in DIRECTIVE.findall("\n".join(text.split("\n")[:number])):
+            if directive.startswith("if"):
+                groups.append(argument)
+            elif directive in CONDITIONALS and groups:
+                groups[-1] += f" {argument}"
+            elif directive == "endif" and groups:
+                groups.pop()
+        names = self.reached_from(groups)
+        is_indirect = bool(names & self.bodies.keys() and self.conditions & self.parameters.keys())
+        return is_indirect or any(
+            n in self.unit.overridden or DEVICE_MACROS.match(n) for n in names
+        )
+
     def _untraced(self, names: list[str], asked: set[tuple[str, ...]]) -> list[tuple[str, ...]]:
         """The space's other combinations, if a few traces cover them. Most of a trace is fixed
         cost.
@@ -174,7 +198,7 @@ class Preprocessor:
         Each branch that is taken leaves its file and line in a string literal.
         """
         files = {f"{ROOT}{i}": self._skeleton(i) for i in range(len(self.directives))}
-        names = self.unit.overridden | self._relevant & self.bodies.keys()
+        names = self.unit.overridden | self.conditions & self.bodies.keys()
         run = "".join(
             f"#undef {name}\n" for name in names | {f"__kc_once{i}" for i in range(len(files))}
         )
@@ -193,7 +217,8 @@ class Preprocessor:
             self._known[combination] = self._numbers.setdefault(taken, len(self._numbers))
 
     @cached_property
-    def _relevant(self) -> set[str]:
+    def conditions(self) -> set[str]:
+        """The names that any conditional could depend on."""
         return self.reached_from(
             argument
             for file in self.directives
@@ -214,7 +239,7 @@ class Preprocessor:
             elif (
                 directive == "endif"
                 or (directive == "include" and ROOT in argument)
-                or (directive in ("define", "undef") and name and name[0] in self._relevant)
+                or (directive in ("define", "undef") and name and name[0] in self.conditions)
             ):
                 lines.append(f"#{directive}{argument}")
             once |= directive == "pragma" and argument.strip() == "once"
@@ -231,3 +256,11 @@ def closing(text: str, start: int, pair: str = "()") -> int:
         if not depth:
             return bracket.start()
     return len(text)
+
+
+def _unless_defining(directive: re.Match[str]) -> str:
+    return (
+        ""
+        if directive[1] in ("define", "undef", "include", "error")
+        else directive[2].replace('"', " ")
+    )

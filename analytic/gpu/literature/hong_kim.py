@@ -99,12 +99,14 @@ def machine_of(device: GpuDevice) -> Machine:
 
 def inputs_of(profile: Profile, resident: Residency) -> Inputs:
     """Local memory is interleaved by thread, so its accesses are coalesced."""
-    counts, local = profile.counts, total(profile, "local", "requests")
+    counts, local = profile.counts, total(profile.counts, "local", "requests")
     memory, scattered = (
-        total(profile, "global", "requests") + local,
+        total(profile.counts, "global", "requests") + local,
         counts["global_uncoalesced_requests"],
     )
-    moved = total(profile, "global", "sectors") * SECTOR_BYTES + local * profile.warp_size * 4
+    moved = (
+        total(profile.counts, "global", "sectors") * SECTOR_BYTES + local * profile.warp_size * 4
+    )
     return Inputs(
         compute=per_warp(profile, counts["instructions"] - memory),
         uncoalesced=per_warp(profile, scattered),

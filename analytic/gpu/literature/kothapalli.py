@@ -73,15 +73,17 @@ def machine_of(device: GpuDevice) -> Machine:
 def inputs_of(profile: Profile, device: GpuDevice) -> Inputs:
     """The paper takes the slowest thread. This is the average warp's slowest."""
     counts, machine = profile.counts, machine_of(device)
-    remote, shared, local = (total(profile, s, "requests") for s in ("global", "shared", "local"))
+    remote, shared, local = (
+        total(profile.counts, s, "requests") for s in ("global", "shared", "local")
+    )
     # An instruction of a class with fewer units than cores takes that many times as long.
     units = {"fp64": device.fp64_lanes, "sfu": device.sfu_lanes, "int": device.int_lanes}
     slots = counts["branches"] + counts["constant_requests"]
     for name in ARITHMETIC:
         slots = slots + counts[f"warp_{name}"] * max(machine.cores / units.get(name, np.inf), 1)
     lanes = profile.threads / profile.warps
-    sharing = np.maximum(lanes * quotient(remote, total(profile, "global", "lines"), 1), 1)
-    passes = total(profile, "shared", "wavefronts")
+    sharing = np.maximum(lanes * quotient(remote, total(profile.counts, "global", "lines"), 1), 1)
+    passes = total(profile.counts, "shared", "wavefronts")
     contenders = quotient(passes, passes - counts["shared_conflict_wavefronts"], 1)
     memory = (
         remote * machine.global_cycles(sharing)

@@ -168,7 +168,7 @@ def inputs_of(profile: Profile, device: GpuDevice, resident: Residency) -> Input
         occupancy=resident.occupancy.fraction,
         smallest_full=smallest,
         largest_full=largest,
-        requests=total(profile, "global", "requests"),
+        requests=total(profile.counts, "global", "requests"),
         uncoalesced_requests=counts["global_uncoalesced_requests"],
         load_lines=counts["global_load_lines"],
         store_lines=counts["global_store_lines"] + counts["global_atomic_lines"],

@@ -204,8 +204,8 @@ def inputs_of(profile: Profile, device: GpuDevice, resident: Residency) -> Input
         )
 
     arithmetic = np.asarray(sum(counts[f"warp_{name}"] for name in ("fp32", "fp64", "fp16", "sfu")))
-    passes = total(profile, "shared", "wavefronts")
-    moved = total(profile, "global", "sectors") * SECTOR_BYTES
+    passes = total(profile.counts, "shared", "wavefronts")
+    moved = total(profile.counts, "global", "sectors") * SECTOR_BYTES
     return Inputs(
         stages=tuple(map(stage, sorted({number for number, _ in profile.by_stage}))),
         blocks=profile.blocks,
@@ -215,9 +215,11 @@ def inputs_of(profile: Profile, device: GpuDevice, resident: Residency) -> Input
         bytes_in_flight=resident.warps * quotient(moved, counts["global_load_waits"], np.inf),
         arithmetic_share=quotient(arithmetic, counts["instructions"]),
         conflict_degree=quotient(passes, passes - counts["shared_conflict_wavefronts"], 1),
-        shared_per_arithmetic=quotient(total(profile, "shared", "requests"), arithmetic, np.inf),
+        shared_per_arithmetic=quotient(
+            total(profile.counts, "shared", "requests"), arithmetic, np.inf
+        ),
         uncoalesced_share=quotient(
-            counts["global_uncoalesced_requests"], total(profile, "global", "requests")
+            counts["global_uncoalesced_requests"], total(profile.counts, "global", "requests")
         ),
         useful_share=quotient(useful_bytes(profile), moved, 1),
     )

@@ -11,7 +11,7 @@
 #define __align__(n) __attribute__((aligned(n)))
 #define __builtin_align__(n) __align__(n)
 #define __launch_bounds__(...) __attribute__((annotate("launch_bounds", __VA_ARGS__)))
-#define __maxnreg__(n)
+#define __maxnreg__(n) __attribute__((annotate("maxnreg", n)))
 #define __cluster_dims__(...)
 #define HIP_DYNAMIC_SHARED(type, name) extern __shared__ type name[];
 #define hipThreadIdx_x threadIdx.x
@@ -333,8 +333,9 @@ template <uint N, class Parent = void> struct thread_block_tile : coalesced_grou
   static constexpr uint size() { return N; }
   static constexpr uint num_threads() { return N; }
 };
+void __kc_grid_sync();
 struct grid_group {
-  void sync() const { __syncthreads(); }
+  void sync() const { __kc_grid_sync(); }
   size_t block_rank() const { return blockIdx.x + gridDim.x * (blockIdx.y + gridDim.y * blockIdx.z); }
   size_t num_blocks() const { return gridDim.x * gridDim.y * gridDim.z; }
   size_t thread_rank() const { return block_rank() * __kc_size() + __kc_rank(); }

@@ -2,14 +2,16 @@
 
 import zlib
 from collections.abc import Callable, Mapping
-from functools import lru_cache
+from functools import lru_cache, reduce
 from typing import Any
 
 import numpy as np
 
+from kernelcast.analytic.ir.algebra import less, make
 from kernelcast.analytic.ir.semantics import ENDLESS, SEMANTICS
 from kernelcast.analytic.ir.terms import (
     AXIS_LEAVES,
+    FALSE,
     ONE,
     REMEMBERED,
     SHALLOW,
@@ -17,9 +19,12 @@ from kernelcast.analytic.ir.terms import (
     bottom_up,
     by_factor,
     const,
+    in_order,
     is_fixed,
     leaves_of,
+    linear_in,
     polynomial,
+    term,
     varies,
     walk,
 )
@@ -29,11 +34,16 @@ RANDOM_INDEX_RANGE = 2**22
 # A recurrence without a closed form is stepped this far to find its loop's end.
 MAX_STEPS = 4096
 # For its values, it is taken to repeat after this many steps; later if all threads share it.
-_PERIOD, _UNIFORM_PERIOD = 64, 1024
-# A condition with one of these operations can fail once and hold again, so more steps are tried.
-FLICKERING = frozenset({"zero", "mod", "and", "or", "xor", "feq"})
-_SEARCHED_STEPS = 1024
+_PERIOD, _UNIFORM_PERIOD = 256, 1024
+# A condition with one of these operations can fail once and hold again, so each step is tried,
+FLICKERING = frozenset(
+    {"element", "zero", "mod", "and", "or", "xor", "feq", "abs", "fabs", "sin", "cos"}
+)
+# up to this many; more if all threads share it.
+_SCANNED_STEPS, _UNIFORM_SCANNED_STEPS = 1024, 2**16
 _BATCH_ELEMENTS = 2**17
+# In the place of a recurrence's step, it stands for the object that steps through it.
+_STEPPER = term("stepper")
 _INTEGERS = AXIS_LEAVES | {"const", "poly", "param", "launch"}
 
 
@@ -62,7 +72,7 @@ def by_axis(value: Term) -> dict[Term, Term]:
     return by_factor(value, lambda atom: atom.unknown or varies(atom, *AXIS_LEAVES))
 
 
-def _scramble(value: Any) -> Any:
+def scramble(value: Any) -> Any:
     value = np.asarray(value).astype(np.int64).astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
     value = (value ^ (value >> np.uint64(32))) * np.uint64(0xD6E8FEB86659FD93)
     return (value >> np.uint64(34)).astype(np.int64)
@@ -104,15 +114,19 @@ class Evaluator:
         if op in ("load", "data"):  # equal wherever the arguments are
             mixed: Any = 1
             for arg in value.args:
-                mixed = _scramble(mixed + self(arg))
-            mixed = _scramble(mixed)
+                mixed = scramble(mixed + self(arg))
+            mixed = scramble(mixed)
             if value.data.is_float:
                 return mixed / 2**30
             return mixed % unknown_range(value) * value.data.multiple_of
+        if op == "element":
+            contents, is_float = value.data
+            found = contents.values.take(self(value.args[0]), mode="clip")
+            return found.astype(float if is_float else np.int64)
         if op == "chance":
             return np.asarray(value.data >= 0.5)
         if op == "recur":
-            return self._recur(value)
+            return _Recurrence(self, value) if value.args[0] is _STEPPER else self._recur(value)
         if op == "search":
             return self._search(value)
         return self._leaf(value)
@@ -131,23 +145,17 @@ class Evaluator:
 
     def _recur(self, value: Term) -> Any:
         """Step through a recurrence until it comes full circle, or is taken to."""
-        counter, *states = value.data[0]
-        updates, steps = value.args[2::2], self(value.args[0])
+        recurrence = self(term("recur", _STEPPER, *value.args[1:], data=value.data[:1]))
         is_uniform = not any(varies(arg, *AXIS_LEAVES) for arg in value.args[1:])
         period = max(self._period, _UNIFORM_PERIOD if is_uniform else 0)
-        can_circle = counter not in leaves_of(updates)
-        current = first = [self._with({counter: 0})(start) for start in value.args[1::2]]
-        history = [first[0]]
-        for step in range(min(int(np.max(steps, initial=0)), period - 1)):
-            inner = self._with({counter: np.int64(step), **dict(zip(states, current, strict=True))})
-            current = [inner(update) for update in updates]
-            if can_circle and all(np.all(a == b) for a, b in zip(current, first, strict=True)):
-                break
-            history.append(current[0])
-        steps, result = steps % len(history), history[0]
-        for step in np.unique(steps):
-            result = np.where(steps == step, history[step], result)
-        return result
+        steps, is_guess = np.maximum(self(value.args[0]), 0), np.False_
+        if np.max(steps, initial=0) >= period:
+            cycle = recurrence.cycle(period)
+            steps, is_guess = (
+                steps % np.where(cycle, cycle, period),
+                (steps >= period) & (cycle == 0),
+            )
+        return is_guess if value.data[1:] else recurrence.at(steps)
 
     def _search(self, value: Term) -> Any:
         """The first iteration at which a condition fails, or the cap if it holds until then."""
@@ -158,12 +166,15 @@ class Evaluator:
 
         shape = np.broadcast_shapes(*(np.shape(self(leaf)) for leaf in value.leaves))
         low, high = np.full(shape, -1), np.broadcast_to(self(value.args[0]), shape)
-        trials = _trials(operations_in(condition))
-        batch = min(max(_BATCH_ELEMENTS // max(low.size, 1), 1), 64)
-        for start in range(0, len(trials), batch):
-            if not np.any(high > trials[start]):
-                break
-            at = trials[start : start + batch]
+        is_stepped = "recur" in operations_in(condition)
+        trials, start = np.arange(_reach(value) or 32), 0
+        if not is_stepped:
+            trials = np.append(trials, 2 ** np.arange(len(trials).bit_length() - 1, 32))
+        while start < len(trials) and np.any(high > trials[start]):
+            batch = (
+                1 if is_stepped else min(max(_BATCH_ELEMENTS // max(low.size, 1), 1), 64 + start)
+            )
+            at, start = trials[start : start + batch], start + batch
             at = at[at < high.max()].reshape(-1, *[1] * len(shape))
             high = np.minimum(high, np.where(holds(at), ENDLESS, at).min(axis=0))
             low = np.maximum(low, np.where(at < high, at, -1).max(axis=0))
@@ -188,12 +199,75 @@ class _Scope(Evaluator):
         return self._outer(value) if is_outside else super()._compute(value)
 
 
-def _trials(operations: frozenset[str]) -> Any:
-    """The iterations at which a search looks: the first ones, and then powers of two."""
-    if "recur" in operations:
-        return np.append(np.arange(64), 2 ** np.arange(6, MAX_STEPS.bit_length()))
-    each = _SEARCHED_STEPS if operations & FLICKERING else 32
-    return np.append(np.arange(each), 2 ** np.arange(each.bit_length() - 1, 32))
+class _Recurrence:
+    """The states of a recurrence at one step. Asking for later and later steps repeats no work."""
+
+    def __init__(self, scope: Evaluator, value: Term) -> None:
+        self.scope, self.updates = scope, value.args[2::2]
+        self.counter, *self.states = value.data[0]
+        self.first = [scope._with({self.counter: 0})(start) for start in value.args[1::2]]
+        self.step, self.current = 0, self.first
+
+    def _move_to(self, step: int) -> None:
+        if step < self.step:
+            self.step, self.current = 0, self.first
+        while self.step < step:
+            bound = dict(zip(self.states, self.current, strict=True))
+            inner = self.scope._with({self.counter: np.int64(self.step), **bound})
+            self.step, self.current = self.step + 1, [inner(update) for update in self.updates]
+
+    def at(self, steps: Any) -> Any:
+        result = self.first[0]
+        for step in np.unique(steps):
+            self._move_to(step)
+            result = np.where(steps == step, self.current[0], result)
+        return result
+
+    def cycle(self, most: int) -> Any:
+        """After how many steps the first states come back; 0 if not within `most`."""
+        lengths: Any = 0
+        for step in range(1, 0 if self.counter in leaves_of(self.updates) else most + 1):
+            self._move_to(step)
+            is_back = reduce(np.logical_and, map(np.equal, self.current, self.first))
+            lengths = np.where((lengths == 0) & is_back, step, lengths)
+            if lengths.all():
+                break
+        return lengths
+
+
+@lru_cache(maxsize=1024)
+def _reach(search: Term) -> int:
+    """How many iterations a search tries one by one; 0 where a failure lasts."""
+    ((trial,),) = search.data
+    parts = [part for part in walk(search.args[1:]) if trial in part.leaves]
+    if any(part.op == "recur" for part in parts):
+        return MAX_STEPS
+
+    def turns(value: Term) -> bool:
+        moving = (c for m, c in polynomial(value).items() if trial in leaves_of(m))
+        return len({c > 0 for c in moving}) > 1 and linear_in(value, trial) is None
+
+    if not any(part.op in FLICKERING or (part.op == "poly" and turns(part)) for part in parts):
+        return 0
+    return _UNIFORM_SCANNED_STEPS if is_fixed(search) else _SCANNED_STEPS
+
+
+@lru_cache(maxsize=1024)
+def guessed(control: Term, *, is_trips: bool) -> Term:
+    """Where a condition or a trip count rests on a loop that was not followed to its end."""
+    found = FALSE
+    for part in in_order(walk([control])):
+        if part.unknown or varies(part, "state"):  # the latter is inside another one
+            continue
+        if part.op == "recur":
+            found = make("either", found, term("recur", *part.args, data=(part.data[0], "guess")))
+        elif part.op in ("search", "until_zero"):
+            reach = (part.op == "search" and _reach(part)) or ENDLESS // 2
+            beyond = less(const(reach), part)
+            if is_trips:  # another exit may come first
+                beyond = make("both", beyond, less(const(min(reach, MAX_STEPS) - 1), control))
+            found = make("either", found, beyond)
+    return found
 
 
 @lru_cache(maxsize=1024)

@@ -1,0 +1,27 @@
+"""The time that a device's peak rates allow, which no prediction may beat."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from kernelcast.analytic.arrays import Array
+from kernelcast.analytic.devices import GpuDevice
+from kernelcast.analytic.profile import SECTOR_BYTES, TENSOR_FMAS
+
+
+def peak_ms(counts: Mapping[str, Array], dram_sectors: Array, device: GpuDevice) -> Array:
+    """`counts` holds thread instructions by class."""
+    lanes = {
+        "fp32": device.fp32_lanes,
+        "fp64": device.fp64_lanes,
+        "fp16": device.fp16_lanes / 2,
+        "sfu": device.sfu_lanes,
+        "tensor": (device.tensor_fma_per_clock or np.inf) * device.warp_size / TENSOR_FMAS,
+    }
+    cycles = np.max([counts[name] / rate for name, rate in lanes.items()], axis=0) / device.sm_count
+    return np.asarray(
+        np.maximum(
+            cycles / device.clock_mhz / 1e3,
+            dram_sectors * SECTOR_BYTES / device.dram_gb_per_s / 1e6,
+        )
+    )
