@@ -14,6 +14,7 @@ from kernelcast.analytic.kernel import Kernel
 from kernelcast.analytic.recorded import (
     block_parameters,
     check_products,
+    conditions,
     sizes_from_grid,
     with_shapes,
 )
@@ -166,6 +167,7 @@ def complete(
     for name in given.keys() - columns.keys():
         if name in ("registers", "spill_bytes") or name.startswith(_RECORDED):
             columns[name] = np.array([_number(value) for value in given[name]], dtype=float)
+    columns |= conditions(kernel, given, source)
     columns |= sizes_from_grid(kernel, columns, given, source)
     for name, text in kernel.derived.items():
         columns[name] = np.broadcast_to(evaluate(text, {**kernel.defines, **columns}), rows)

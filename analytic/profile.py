@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -39,8 +39,18 @@ EVENTS = (
     "global_store_bytes",
     # Passes through the L1 beyond one for each line.
     "global_replays",
-    # Atomic requests that queue up at one sector.
+    # The steps of atomic requests: one for each sector, and more where lanes share a word.
+    "global_atomic_steps",
+    "shared_atomic_repeats",
+    # The global steps that queue up at the busiest line.
     "atomic_chain",
+    # Stored sectors of which a request fills only a part.
+    "global_partial_sectors",
+    # Instructions that have to wait for the one before, weighted by their latency.
+    "dependent_steps",
+    # Sectors that a block fetches of data that all blocks read, and of data that all its warps do.
+    "common_sectors",
+    "broadcast_misses",
     "read_only_requests",
     *(
         f"shared_{kind}_{unit}"
@@ -57,6 +67,17 @@ EVENTS = (
 )
 REUSE_DISTANCES = 2.0 ** np.arange(8, 22)
 WINDOW_BLOCKS = np.append(4.0 ** np.arange(10), 2.0**62)
+
+
+class Layout(NamedTuple):
+    """A change to a shared array: a unit of padding after each row, or else a swizzle."""
+
+    name: str
+    unit_bytes: int
+    row_bytes: int
+    # A unit's index is XORed with its row's number, modulo this. 0 for padding.
+    swizzled_units: int
+    added_bytes: int
 
 
 @dataclass(frozen=True)
@@ -85,11 +106,16 @@ class Profile:
     # Distinct sectors that WINDOW_BLOCKS consecutive blocks read and write.
     read_window_sectors: Array
     write_window_sectors: Array
+    # Those of the whole launch that lie alone in their line.
+    sparse_sectors: Array
     # For the heaviest load and the heaviest store, the bytes from one thread to the next in x and
     # y, and from one block to the next in x and y. NaN where there is none or it is not linear.
     strides: Array
     # VLIW instructions for all warps. NaN for other targets, and without source.
     bundles: Array
+    # Whether the caches are empty at the start, and the buffers' sizes as far as they are given.
+    is_cold: Array
+    buffer_bytes: Array
     # Why the configuration cannot be compiled or run; empty if it can.
     problem: Array
     assumptions: Array
@@ -103,8 +129,11 @@ class Profile:
     # and global_sectors. `<total>_on_all_warps` is what the first and the fourth would be if idle
     # warps took part, so that their ratio is the share of active warps.
     by_stage: Mapping[tuple[int, str], Array] = field(default_factory=dict)
-    # The counts again by source line, where asked for.
+    # The counts again by source line, where asked for. `division_<class>` and
+    # `conversion_<class>` are the parts of `warp_<class>` that have that purpose.
     by_line: Mapping[tuple[Line, str], Array] = field(default_factory=dict)
+    # With them, the events that other layouts would save.
+    layouts: Mapping[tuple[Layout, Line, str], Array] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.block)
@@ -169,9 +198,12 @@ def rejected(reasons: Array, warp_size: int) -> Profile:
         block_reuse=np.zeros((rows, len(REUSE_DISTANCES))),
         read_window_sectors=np.zeros((rows, len(WINDOW_BLOCKS))),
         write_window_sectors=np.zeros((rows, len(WINDOW_BLOCKS))),
+        sparse_sectors=np.zeros(rows),
         strides=np.full((rows, 2, 4), np.nan),
         bundles=np.full(rows, np.nan),
         certain={name: np.zeros(rows) for name in (*ARITHMETIC, "sectors")},
+        is_cold=np.zeros(rows, dtype=bool),
+        buffer_bytes=np.zeros(rows),
         heavy_share=np.ones(rows),
         problem=reasons.astype(object),
         assumptions=np.full(rows, "", dtype=object),

@@ -10,7 +10,30 @@ from kernelcast.analytic.errors import KernelcastError
 from kernelcast.analytic.kernel import Kernel
 from kernelcast.analytic.spec.expressions import evaluate, names_in
 
+# Whether the caches were flushed, the clock, and whether that was locked to the base clock.
+COLD, CLOCK, BASE_CLOCK = "launch.cold", "launch.clock_mhz", "launch.base_clock"
+_CACHES = {"warm": 0.0, "cold": 1.0, **dict.fromkeys(("", "nan", "none", "<na>"), np.nan)}
 _LARGEST_SIZE = 2**36
+
+
+def conditions(kernel: Kernel, given: Mapping[str, Array], source: str) -> dict[str, Array]:
+    """The columns `cache` and `clock_mhz` as numbers. NaN stands for the default."""
+    found, own = {}, kernel.space.names
+    if "cache" in given and "cache" not in own and not kernel.toolchain:
+        words, position = np.unique(given["cache"].astype(str), return_inverse=True)
+        states = [_CACHES.get(word.strip().lower()) for word in words]
+        if None in states:
+            word = str(words[states.index(None)])
+            raise KernelcastError(f'{source}: cache is {word!r}. It must be "warm" or "cold".')
+        found[COLD] = np.array(states, dtype=float)[position]
+    if "clock_mhz" in given and "clock_mhz" not in own and not kernel.toolchain:
+        try:
+            found[CLOCK] = clock = given["clock_mhz"].astype(float)
+        except (TypeError, ValueError):
+            clock = np.zeros(1)
+        if np.any((clock < 100) | (clock > 10_000)):
+            raise KernelcastError(f"{source}: clock_mhz must be a number from 100 to 10,000.")
+    return found
 
 
 def with_shapes(kernel: Kernel, given: Mapping[str, Array]) -> dict[str, Array]:

@@ -31,6 +31,8 @@ class Target:
     max_registers_per_thread: int = 255
     registers_per_sm: int = 65536
     max_warps_per_sm: int = 64
+    # The latency of double precision over that of single precision.
+    fp64_steps: float = 2.0
 
     @cached_property
     def capability(self) -> int:
@@ -62,7 +64,13 @@ class Target:
         hip = {"__HIPCC__": "1", "__HIP_DEVICE_COMPILE__": "1"} if language == "hip" else {}
         if is_nvidia:
             platform = {"__HIP_PLATFORM_NVIDIA__": "1"} if hip else {}
-            return {"__CUDACC__": "1", "__CUDA_ARCH__": f"{self.capability}0", **hip, **platform}
+            return {
+                "__CUDACC__": "1",
+                "__NVCC__": "1",
+                "__CUDA_ARCH__": f"{self.capability}0",
+                **hip,
+                **platform,
+            }
         own = {"__CUDACC__": "1", "__CUDA_ARCH__": "700"}  # CUDA source, as if it had been ported
         if hip:
             own = dict.fromkeys(("__CUDA_ARCH__", "__CUDA__", "__NVPTX__", "__PTX__"), "")

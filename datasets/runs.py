@@ -34,6 +34,7 @@ _NUMERIC = (
 )
 RESERVED = frozenset((*_ALWAYS, "kernel", *_NUMERIC))
 """Columns that are not parameters. Nor is any whose name starts with one of RESERVED_PREFIXES."""
+CONDITIONS = ("cache", "clock_mhz")
 RESERVED_PREFIXES = ("launch.", "resource.", "report.", "counter.")
 
 # Early Kernel Tuner versions record a failure as this time.
@@ -51,7 +52,11 @@ _STATUSES = {word: status for status, words in _STATUS_WORDS.items() for word in
 
 def is_parameter(name: object) -> bool:
     """Return whether a column of this name holds a parameter."""
-    return name not in RESERVED and not str(name).startswith(RESERVED_PREFIXES)
+    return (
+        name not in RESERVED
+        and name not in CONDITIONS
+        and not str(name).startswith(RESERVED_PREFIXES)
+    )
 
 
 def parameter_columns(runs: pd.DataFrame) -> list[str]:

@@ -21,6 +21,11 @@ REQUIRED = ("analytic_ms", "bottleneck", "feasible", "reason", "assumptions")
 PEAK, CERTAIN = "peak_ms", "certain_ms"
 # Whether only an estimate makes a row infeasible. Its numbers must be usable, in case it has run.
 DOUBTFUL = "doubtful"
+# A feature: 1 where a row rests on assumptions, and 2 where a trip count is one of them. Intervals
+# are calibrated for each value apart.
+ASSUMED = "assumed"
+# A feature: the share of the work that rests on them. The more, the more one run can correct it.
+GUESSED = "guessed_work"
 FEATURE, RESOURCE = "feature.", "resource."
 # What the user's own fit report says of a resource.
 REPORT = "report."

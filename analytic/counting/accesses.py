@@ -74,6 +74,7 @@ def _merge(
         elif first.kind == "load" and compilation.is_pinned(first, region):
             break
         elif region.counter in first.address.leaves:
+            straight = straight & (not region.tests_data)
             batch = batch * np.maximum(compilation.in_flight[region] * straight, 1)
             if not any(
                 region.counter in part.leaves for part in strides if part is not region.counter

@@ -77,6 +77,10 @@ class Compilation:
 
     def _decide(self, loop: Loop, path: Path, size: Any, has_loop: Any) -> None:
         trips = np.maximum(self.execution.trips(path), 1)
+        if loop.tests_data and not self._has_known_length(loop):
+            self.full[loop] = np.zeros(len(trips), dtype=bool)
+            self.factor[loop] = self.in_flight[loop] = np.ones(len(trips))
+            return
         pragma = self.table.evaluate(loop.unroll) if is_fixed(loop.unroll) else FULL_UNROLL
         promotes = any(
             isinstance(node, Access)

@@ -6,21 +6,23 @@ from typing import Any
 
 import numpy as np
 
-from kernelcast.analytic.arrays import Array, ceil_div, clamp
-from kernelcast.analytic.counting.accesses import Group, by_runtime, group_accesses
+from kernelcast.analytic.arrays import Array, ceil_div, clamp, quotient
+from kernelcast.analytic.counting.accesses import Group, group_accesses
 from kernelcast.analytic.counting.bundles import bundles
+from kernelcast.analytic.counting.chains import chains
 from kernelcast.analytic.counting.compiler import Compilation
 from kernelcast.analytic.counting.execution import Execution, is_certain, varies_by_lane
 from kernelcast.analytic.counting.footprint import locality
 from kernelcast.analytic.counting.heaviest import UNEVEN, heaviest
+from kernelcast.analytic.counting.layouts import layouts
+from kernelcast.analytic.counting.operations import Operations, purpose
 from kernelcast.analytic.counting.registers import allocate, pressure, register_limit
 from kernelcast.analytic.counting.stages import Stages
 from kernelcast.analytic.counting.strides import heaviest_strides
 from kernelcast.analytic.counting.table import Table
 from kernelcast.analytic.counting.transactions import is_uncoalesced
-from kernelcast.analytic.ir.algebra import make, split
 from kernelcast.analytic.ir.geometry import BLOCK, CLOCK_STEP, GRID
-from kernelcast.analytic.ir.terms import AXIS_LEAVES, ONE, ZERO, Term, polynomial, varies
+from kernelcast.analytic.ir.terms import ZERO, varies
 from kernelcast.analytic.ir.tree import (
     Access,
     Barrier,
@@ -31,15 +33,18 @@ from kernelcast.analytic.ir.tree import (
     Path,
     Program,
 )
-from kernelcast.analytic.profile import ARITHMETIC, EVENTS, Profile
+from kernelcast.analytic.profile import ARITHMETIC, EVENTS, SECTOR_BYTES, Profile
+from kernelcast.analytic.recorded import COLD
 from kernelcast.analytic.target import Target
 
 # The most loads that one warp keeps in flight.
 _GLOBAL_BATCH, _SHARED_BATCH = 16, 8
+# A shared atomic on floats is a loop that swaps, which costs this much more when lanes meet.
+_RETRIES = 2.5
 # How often a spilled word is read back.
 _RELOADS = 2
 # Set-up and exit, which every thread executes.
-_FIXED_INSTRUCTIONS = 4
+_FIXED_INSTRUCTIONS = 9
 # The events that are also counted by stage, and under which name.
 _STAGED = {
     **{name: name for name in ("instructions", "warp_sfu", "warp_fp64")},
@@ -71,7 +76,6 @@ class Counter:
         self._certain: dict[str, Any] = {name: np.zeros(table.rows) for name in ARITHMETIC}
         self._is_uneven: dict[Path, bool] = {}
         self._by_path: dict[Path, dict[str, Any]] = defaultdict(lambda: defaultdict(float))
-        self._products: dict[Term, Path] = {}
         for test, reason in program.requirements:
             if not varies(test, "thread", "block", "counter"):
                 self.execution.reject(table[test] == 0, reason)
@@ -122,7 +126,7 @@ class Counter:
 
     def profile(self) -> Profile:
         table = self.table
-        requested = self._memory()
+        (requested, steps_of_atomics), operations = self._memory(), Operations(self.compilation)
         self.stages.move_to(None, ())
         self.add("instructions", _FIXED_INSTRUCTIONS * self.all_warps, self.program.line)
         for node, path in self.compilation.nodes:
@@ -130,7 +134,11 @@ class Counter:
             if isinstance(node, Loop | Branch):
                 self.execution.check((*path, node))
             if isinstance(node, Operation):
-                self._operation(node, path)
+                for name, times in operations(node, path):
+                    self.arithmetic(name, times, node.line)
+                    if self.by_line is not None and purpose(node):
+                        warps = self.execution.frequency(path).warps * self.all_warps
+                        self.by_line[node.line, f"{purpose(node)}_{name}"] += warps * times
             elif isinstance(node, Barrier):
                 passed = self.issue("barriers", path, 1, node.line)
                 self.add("grid_barriers", passed * node.is_for_grid, node.line)
@@ -148,14 +156,23 @@ class Counter:
             elif node.buffer.space == "private":
                 self._private(node, path)
         self._count_arithmetic()
+        for node, path, steps in chains(self.compilation):
+            self.stages.move_to(node, path)
+            self.add(
+                "dependent_steps",
+                steps * self.execution.frequency(path).warps * self.all_warps,
+                node.line,
+            )
         if self.target.by_half_warp:
             self._fold_shared_operands()
         self.stages.move_to(None, ())
         registers, least, spill_bytes = self._registers()
         shared = [b for b in self.program.buffers if b.space == "shared"]
-        reuse = locality(self.execution, requested)
-        self.counts["atomic_chain"] += reuse.atomic_chain
+        reuse = locality(self.execution, requested, steps_of_atomics)
+        for (event, line), amount in reuse.events.items():
+            self.add(event, amount, line)
         excess, heavy_share = heaviest(self.execution, self.counts, self._by_path)
+        others = layouts(self.execution, self.groups) if self.by_line and table.rows == 1 else {}
         return Profile(
             warp_size=self.target.warp_size,
             block=table.side_by_side(BLOCK),
@@ -173,9 +190,12 @@ class Counter:
             block_reuse=reuse.block_reuse,
             read_window_sectors=reuse.read_window_sectors,
             write_window_sectors=reuse.write_window_sectors,
+            sparse_sectors=reuse.sparse_sectors,
             strides=heaviest_strides(table, requested),
             bundles=self.all_warps
             * (bundles(self.compilation, self._by_block) if self.target.is_vliw else np.nan),
+            is_cold=table.columns[COLD],
+            buffer_bytes=table.columns["all buffers"],
             by_stage=self.stages.totals(),
             problem=self.execution.problems,
             assumptions=self.execution.assumptions(self.program.assumptions),
@@ -183,72 +203,16 @@ class Counter:
             excess=excess,
             heavy_share=heavy_share,
             by_line=dict(self.by_line or {}),
+            layouts={key: saved * self.all_warps for key, saved in others.items()},
         )
 
-    def _operation(self, node: Operation, path: Path) -> None:
-        value, compilation = node.value, self.compilation
-        if (
-            value.op in ("div", "mod")
-            and not value.args[1].unknown
-            and not self._is_nonzero(value.args[1])
-        ):
-            is_zero = self.execution.happens(path, make("zero", value.args[1]), node.line)
-            self.execution.reject(is_zero, f"{node.line}: division by zero")
-        if value.op == "poly" and not node.cost:
-            self._polynomial(value, path, node.line)
-            return
-        times = compilation.computed(value, path)
-        if (
-            value.op == "negative"
-            and path
-            and isinstance(path[-1], Loop)
-            and node.line == path[-1].line
-        ):
-            times = times / compilation.factor[path[-1]]  # the loop's own test
-        for name, count in node.cost if np.count_nonzero(times) else ():
-            if value.op in ("div", "mod") and count == 3:
-                divisor = self.table[value.args[1]]
-                count = np.where(divisor & (divisor - 1), count, 1)  # type: ignore[assignment]
-            self.arithmetic(name, times * count, node.line)
-
-    def _is_nonzero(self, value: Term) -> bool:
-        return not varies(value, *AXIS_LEAVES) and bool(self.table[value].all())
-
-    def _polynomial(self, value: Term, path: Path, line: Line) -> None:
-        """One multiply-add for each product that is not constant, as far out as it can move."""
-        compilation = self.compilation
-        is_pointer = any(atom.op == "base" and atom.data.space == "global" for atom in value.args)
-        if any(atom.op == "base" and atom.data.space == "private" for atom in value.args):
-            return
-        deepest: Any = 0.0
-        for product, stride in by_runtime(value).items():
-            if product is ONE:
-                continue
-            times = compilation.computed(product, path)
-            if product.op == "counter":  # the copies of an unrolled body share one increment
-                times = times / compilation.factor[compilation.loops[product]]
-            deepest = np.maximum(deepest, times) if is_pointer else deepest
-            # Addresses that differ by an element size or a constant share their index.
-            key = (
-                product * abs(next(iter(polynomial(stride).values())))
-                if product.op == "counter"
-                else product
-            )
-            earlier = self._products.get(key)
-            if earlier is None or path[: len(earlier)] != earlier:
-                self._products[key] = path
-                self.arithmetic("int", times, line)
-        varying = split(value)[0]
-        if is_pointer and self._products.get(varying) != path:
-            self._products[varying] = path
-            self.arithmetic("int", deepest * (1 if self.target.capability >= 70 else 2), line)
-
-    def _memory(self) -> dict[Group, Array]:
-        """Count the accesses. Return the sectors that each global one asks for."""
+    def _memory(self) -> tuple[dict[Group, Array], dict[Group, Array]]:
+        """Count the accesses. Return the sectors of each global one, and the steps of atomics."""
         by_path: dict[Path, list[Group]] = defaultdict(list)
         for group in self.groups:
             by_path[group.path].append(group)
         requested: dict[Group, Array] = {}
+        steps: dict[Group, Array] = {}
         waits: dict[tuple[Any, ...], list[tuple[Group, Array]]] = defaultdict(list)
         for path, groups in by_path.items():
             sampled = [m for g in groups for m in _representatives(g) if varies_by_lane(m)]
@@ -279,6 +243,17 @@ class Counter:
                 else:
                     requested[group] = requests * cost[0]
                     self._global(group, requests, cost)
+                if first.kind == "atomic":
+                    alike = self._lanes_on_a_word(first, path) if not found else cost[2]
+                    if space == "shared":
+                        self.add(
+                            "shared_atomic_repeats",
+                            requests * (alike - 1) * (1 if first.combines else _RETRIES),
+                            first.line,
+                        )
+                    else:
+                        steps[group] = requests * (cost[0] + alike - 1)
+                        self.add("global_atomic_steps", steps[group], first.line)
                 if first.kind == "load":
                     loops = tuple(region for region in path if isinstance(region, Loop))
                     key = (space, loops[:1], first.epoch, first.indirections, len(loops))
@@ -289,7 +264,22 @@ class Counter:
             for group, requests in loads:
                 self.stages.move_to(group.first, group.path)
                 self.add(f"{space}_load_waits", requests / batch, group.first.line)
-        return requested
+        return requested, steps
+
+    def _lanes_on_a_word(self, atomic: Access, path: Path) -> Any:
+        """For one address in all lanes. Compilers join equal values, and since Ampere any."""
+        is_same = not any(varies(value, "thread") for value in atomic.values)
+        joins_any = self.target.capability >= 80 or not self.target.capability
+        if (
+            atomic.combines
+            and not atomic.indirections
+            and (is_same or (joins_any and atomic.buffer.space != "shared"))
+        ):
+            return 1.0
+        often = self.execution.frequency(path)
+        return np.maximum(
+            quotient(often.threads * self.all_threads, often.warps * self.all_warps), 1
+        )
 
     def _fold_shared_operands(self) -> None:
         """On capability 1.x an arithmetic instruction reads one operand from shared memory."""
@@ -306,13 +296,21 @@ class Counter:
         first = group.first
         self.add(f"global_{first.kind}_sectors", requests * cost[0], first.line)
         self.add(f"global_{first.kind}_lines", requests * cost[1], first.line)
-        self.add("global_replays", requests * np.maximum(cost[2] - cost[1], 0), first.line)
+        if first.kind != "atomic":
+            self.add("global_replays", requests * np.maximum(cost[2] - cost[1], 0), first.line)
         scattered = requests * is_uncoalesced(cost[1], first.width, self.target)
         self.add("global_uncoalesced_requests", scattered, first.line)
         self.add("global_uncoalesced_lines", scattered * cost[1], first.line)
         if first.kind != "atomic":
             moved = self.execution.frequency(group.path).threads * self.all_threads * group.elements
             self.add(f"global_{first.kind}_bytes", moved * first.width, first.line)
+            if first.kind == "store":  # those that are full, if the others hold one element each
+                whole = (moved * first.width - requests * cost[0] * first.width) / max(
+                    SECTOR_BYTES - first.width, 1
+                )
+                self.add(
+                    "global_partial_sectors", np.maximum(requests * cost[0] - whole, 0), first.line
+                )
         # Before Kepler there is no read-only path for the compiler to choose.
         may_choose = first.buffer.restrict and not 0 < self.target.capability < 30
         if first.kind == "load" and (first.read_only or may_choose):

@@ -19,6 +19,7 @@ from kernelcast.analytic.counting.table import Table
 from kernelcast.analytic.counting.transactions import (
     half_warp_transactions,
     l1_passes,
+    most_alike,
     segments,
     wavefronts,
 )
@@ -119,7 +120,10 @@ class Execution:
     def requests(
         self, path: Path, accesses: Sequence[Access], widths: dict[Access, Array]
     ) -> dict[Access, Array]:
-        """Means for each request: sectors, lines and L1 passes; or wavefronts and their ideal."""
+        """Means for each request: sectors, lines and L1 passes; or wavefronts and their ideal.
+
+        For an atomic, the third is the most lanes on one word.
+        """
         needed, _ = self._split(path, accesses)
         return self._sample(needed, accesses, widths)
 
@@ -245,15 +249,21 @@ class Execution:
         if np.shape(addresses) != mask.shape:
             addresses = np.broadcast_to(addresses, mask.shape)
         if access.buffer.space == "shared":
-            if access.kind == "atomic":  # lanes on one word take turns, and share no broadcast
-                addresses = addresses + (np.arange(mask.shape[1]) << 24)
+            if access.kind == "atomic":
+                return (
+                    *wavefronts(addresses, mask, width, self.target),
+                    most_alike(addresses, mask),
+                )
             return (*wavefronts(addresses, mask, width, self.target), 1.0)
         sizes = (4, LINE_BYTES) if access.buffer.space == "constant" else (SECTOR_BYTES, LINE_BYTES)
         if self.target.by_half_warp and access.buffer.space == "global":
             counts = half_warp_transactions(addresses, mask, points.rows[access], width)
         else:
             counts = segments(addresses, mask, points.rows[access], sizes)
-        counts.append(l1_passes(addresses, mask, width, self.target))
+        if access.kind == "atomic":
+            counts.append(most_alike(addresses, mask))
+        else:
+            counts.append(l1_passes(addresses, mask, width, self.target))
         if "density" in points.rows:  # a segment is touched if any of its lanes takes the branch
             idle, lanes = 1 - points.rows["density"], mask.sum(axis=1)
             counts = [quotient(c * (1 - idle ** (lanes / c)), 1 - idle**lanes) for c in counts]

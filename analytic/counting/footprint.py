@@ -5,14 +5,17 @@ from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property, reduce
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
 
-from kernelcast.analytic.arrays import Array, clamp
+from kernelcast.analytic.arrays import Array, clamp, quotient
 from kernelcast.analytic.counting.accesses import Group
 from kernelcast.analytic.counting.bounds import Bounds
 from kernelcast.analytic.counting.execution import Execution, is_certain
+from kernelcast.analytic.counting.lattices import covered, extend, interior
+from kernelcast.analytic.counting.sampling import control
 from kernelcast.analytic.counting.table import Table
 from kernelcast.analytic.executor.loaded import is_pointer
 from kernelcast.analytic.ir.algebra import split
@@ -20,7 +23,7 @@ from kernelcast.analytic.ir.evaluate import RANDOM_INDEX_RANGE, by_axis
 from kernelcast.analytic.ir.geometry import BLOCK, BLOCKS, GRID, THREADS
 from kernelcast.analytic.ir.semantics import ENDLESS
 from kernelcast.analytic.ir.terms import AXIS_LEAVES, ONE, ZERO, Term, varies, walk
-from kernelcast.analytic.ir.tree import Loop, Path
+from kernelcast.analytic.ir.tree import Branch, Line, Loop, Path
 from kernelcast.analytic.profile import LINE_BYTES, REUSE_DISTANCES, SECTOR_BYTES, WINDOW_BLOCKS
 
 
@@ -31,8 +34,10 @@ class Locality:
     block_reuse: Array
     read_window_sectors: Array
     write_window_sectors: Array
-    atomic_chain: Array
     certain_sectors: Array
+    sparse_sectors: Array
+    # Counts that follow from footprints, by event and line.
+    events: dict[tuple[str, Line], Array]
 
 
 @dataclass(frozen=True)
@@ -69,12 +74,16 @@ class _Stream:
     def ground(self) -> tuple[Any, bool, Any]:
         """Streams that cross one buffer in step from block to block cover nearly the same."""
         first = self.groups[0].first
-        pace = frozenset((p, s) for p, s in by_axis(first.address).items() if varies(p, "block"))
+        pace = frozenset(
+            (p, s) for p, s in by_axis(interior(first.address)).items() if varies(p, "block")
+        )
         return *self.memory, pace or self.groups[0]
 
 
-def locality(execution: Execution, requested: dict[Group, Array]) -> Locality:
-    """`requested` holds the sectors that each group of global accesses asks for in the launch."""
+def locality(
+    execution: Execution, requested: Mapping[Group, Array], steps: Mapping[Group, Array]
+) -> Locality:
+    """`requested` holds each global group's sectors in the launch, and `steps` an atomic's."""
     table = execution.table
     together: dict[Any, list[Group]] = defaultdict(list)
     for group in requested:
@@ -94,24 +103,35 @@ def locality(execution: Execution, requested: dict[Group, Array]) -> Locality:
     for (loop, _), lines in touched.items():
         distance[loop] += lines * LINE_BYTES
     reused: dict[Loop | None, Any] = defaultdict(float)
-    atomic_chain = np.zeros(table.rows)
+    events: dict[tuple[str, Line], Any] = defaultdict(float)
+    longest, sparse = np.zeros((2, table.rows))
     in_step: dict[Any, list[Array]] = defaultdict(list)
     whole: dict[Any, list[tuple[_Stream, Array]]] = defaultdict(list)
     blocks = np.minimum(WINDOW_BLOCKS[:, None], table.blocks)
     for stream in streams:
         levels, first = len(stream.loops) + 1, stream.groups[0].first
         asked = reduce(np.add, [requested[group] for group in stream.groups])
-        traffic = np.minimum(stream.sectors[:levels] * stream.iterations * table.blocks, asked)
+        active = table.blocks * reduce(
+            np.maximum, (_active_share(execution, g.path) for g in stream.groups)
+        )
+        traffic = np.minimum(stream.sectors[:levels] * stream.iterations * active, asked)
         traffic = np.maximum.accumulate(np.concatenate([traffic, asked[None]]), axis=0)
         if first.kind == "load":
             carriers = [*stream.loops, stream.loops[-1] if stream.loops else None]
             for loop, saved in zip(carriers, traffic[1:] - traffic[:-1], strict=True):
                 reused[loop] += saved
-        elif first.kind == "atomic":
-            chain = asked * np.maximum(
-                1 / np.maximum(stream.sectors[-1], 1), _hottest(first.address)
-            )
-            atomic_chain = np.maximum(atomic_chain, chain)
+            if not varies(first.address, "block"):
+                events["common_sectors", first.line] += traffic[0]
+            if not varies(first.address, "thread") and stream.loops:
+                events["broadcast_misses", first.line] += traffic[0]
+        elif queued := [steps[group] for group in stream.groups if group in steps]:
+            hottest = np.maximum(1 / np.maximum(stream.lines[-1], 1), _hottest(first.address))
+            chain = reduce(np.add, queued) * hottest
+            events["atomic_chain", first.line] += np.maximum(chain - longest, 0)
+            longest = np.maximum(longest, chain)
+        # A line with one sector in use is fetched in halves all the same.
+        own = np.minimum(stream.sectors[-1], traffic[0])
+        sparse += own * clamp(2 * quotient(stream.lines[-1], stream.sectors[-1]) - 1, 0, 1)
         in_step[stream.ground].append(
             np.minimum(stream.sectors[levels:], traffic[0] * blocks / table.blocks)
         )
@@ -143,7 +163,7 @@ def locality(execution: Execution, requested: dict[Group, Array]) -> Locality:
     for loop, sectors in reused.items():
         if np.count_nonzero(sectors):
             reuse += _binned(distance[loop], sectors)
-    return Locality(reuse, windows[0], windows[1], atomic_chain, certain)
+    return Locality(reuse, windows[0], windows[1], certain, sparse, dict(events))
 
 
 def _hottest(address: Term) -> float:
@@ -211,15 +231,27 @@ def _sizes(execution: Execution, path: Path) -> tuple[dict[Term, Any], Array]:
 def _stream(
     execution: Execution, groups: list[Group], sizes: dict[Term, Any], iterations: Array
 ) -> _Stream:
-    table, path, first = execution.table, groups[0].path, groups[0].first
-    parts = {part: stride for part, stride in by_axis(first.address).items() if part is not ONE}
+    path, address = groups[0].path, groups[0].first.address
+    forms = dict.fromkeys((address, interior(address)))
+    sectors, lines = np.min([_touched(execution.table, groups, one, sizes) for one in forms], 0)
+    loops = [region for region in path if isinstance(region, Loop)]
+    reached = execution.frequency(path).warps > 0
+    return _Stream(groups, loops, sectors * reached, lines * reached, iterations)
+
+
+def _touched(
+    table: Table, groups: list[Group], address: Term, sizes: dict[Term, Any]
+) -> tuple[Array, Array]:
+    """Sectors and lines, by scope and configuration."""
+    path, first = groups[0].path, groups[0].first
+    parts = {part: stride for part, stride in by_axis(address).items() if part is not ONE}
     # The stride and the count of each part of the address, after one that stands still.
     lattice = np.zeros((2, 1 + len(parts), *sizes[BLOCKS[0]].shape))
     lattice[1, 0] = 1
     offsets = np.array([table[split(m.address)[1]] for group in groups for m in group.members])
     grain = np.gcd.reduce(offsets, initial=SECTOR_BYTES)
     loops = [region for region in path if isinstance(region, Loop)]
-    sizes = sizes | _longest(table, loops, first.address, sizes)
+    sizes = sizes | _longest(table, loops, address, sizes)
     for position, part in enumerate(sorted(parts, key=lambda part: part.unknown), 1):
         stride = parts[part]
         step, count = abs(table.evaluate(stride)), sizes.get(part)
@@ -227,6 +259,8 @@ def _stream(
             own = {axis: sizes[axis] for axis in part.leaves if axis.op in AXIS_LEAVES}
             low, high = Bounds(table.evaluate, _ranges(own))(part)
             points, values = math.prod(own.values()), high - (low - 1.0)
+            if part.unknown:
+                points = np.minimum(points, _loaded_values(table, part, own))
             is_free = part.unknown and part.op != "within" and values >= RANDOM_INDEX_RANGE
             # Nothing bounds such an index, so each work item may have its own.
             items = (sizes[a] for a in own if a.op != "counter" or _is_grid_stride(a, loops))
@@ -243,15 +277,31 @@ def _stream(
     cells = np.arange(order[0].size).reshape(order.shape[1:])
     steps, lengths = lattice.reshape(2, -1).take(order * cells.size + cells, axis=1)
 
-    sectors, lines = _covered(steps, lengths, first.width, grain)
+    sectors, lines = covered(steps, lengths, first.width, grain)
     if len(offsets) > 1:  # the box around all offsets, unless they lie far apart
         offsets.sort(axis=0)
         median = (offsets[len(offsets) // 2] + offsets[(len(offsets) - 1) // 2]) / 2
-        longer, spare = _extend(steps, offsets - median)
-        boxed = _covered(steps, lengths + longer, first.width + spare, grain)
+        longer, spare = extend(steps, offsets - median)
+        boxed = covered(steps, lengths + longer, first.width + spare, grain)
         sectors, lines = np.minimum(boxed, (sectors * len(offsets), lines * len(offsets)))
-    reached = execution.frequency(path).warps > 0
-    return _Stream(groups, loops, sectors * reached, lines * reached, iterations)
+    return sectors, lines
+
+
+def _loaded_values(table: Table, part: Term, sizes: Mapping[Term, Any]) -> Any:
+    """An index that is one loaded value has no more values than places it is loaded from."""
+    inner = part.args[0] if part.op == "within" else part
+    if inner.op != "load" or len(inner.args) > 1 or inner.args[0].unknown:
+        return np.inf
+    low, high = Bounds(table.evaluate, _ranges(sizes))(inner.args[0])
+    return (high - low) / max(inner.data.bits // 8, 1) + 1
+
+
+def _active_share(execution: Execution, path: Path) -> Any:
+    """The share of warps that pass the tests of their block's position before any loop."""
+    guards = tuple(takewhile(lambda region: isinstance(region, Branch), path))
+    if not any(varies(control(region), "block") for region in guards) or not is_certain(guards):
+        return 1.0
+    return execution.frequency(guards).warps
 
 
 def _is_grid_stride(counter: Term, loops: list[Loop]) -> bool:
@@ -270,41 +320,3 @@ def _longest(
             own = found[loop.counter] = sizes[loop.counter].copy()
             own[-1] = np.where(most < ENDLESS // 2, np.maximum(most, own[-1]), own[-1])
     return found
-
-
-def _extend(strides: Array, offsets: Array) -> tuple[Array, Array]:
-    """Express offsets in steps along the axes. Return the steps added, and the bytes left."""
-    left = offsets[:, None]
-    longer = np.zeros(strides.shape)
-    for axis in range(len(strides) - 1, 0, -1):
-        steps = np.trunc(left / np.maximum(strides[axis], 1) + np.sign(left) * 0.1) * (
-            strides[axis] > 0
-        )
-        longer[axis] = steps.max(axis=0) - steps.min(axis=0)
-        left = left - steps * strides[axis]
-    return longer, left.max(axis=0) - left.min(axis=0)
-
-
-def _covered(strides: Array, counts: Array, width: Any, grain: Array) -> tuple[Array, Array]:
-    """The sectors and lines that hold a lattice of addresses, whose strides ascend."""
-    run = width + np.zeros(strides.shape[1:])  # contiguous bytes
-    extent = run
-    # Runs in a row, and rows at `pitch`.
-    inner: Any = 1.0
-    outer: Any = 1.0
-    pitch: Any = 1.0
-    for stride, count, span in zip(
-        strides[1:], counts[1:], (strides * (counts - 1))[1:], strict=True
-    ):
-        runs = inner * outer
-        joins = (runs == 1) & (stride <= np.maximum(run, SECTOR_BYTES))
-        if np.count_nonzero(joins) < joins.size:
-            clears = ~joins & (stride >= extent) & (count > 1)
-            overlapped = np.minimum(outer * count, outer + span / pitch)
-            inner = np.where(clears, runs, inner)
-            outer = np.where(clears, count, np.where(joins, outer, overlapped))
-            pitch = np.where(clears, stride, pitch)
-        run, extent = run + span * joins, extent + span
-    sectors = np.maximum((run + SECTOR_BYTES - grain) / SECTOR_BYTES, 1)
-    lines = np.minimum(inner * outer * np.maximum(run / LINE_BYTES, 1), extent / LINE_BYTES + 1)
-    return inner * outer * sectors, lines

@@ -16,6 +16,7 @@ from kernelcast.analytic.ir.geometry import CLOCK_STEP
 from kernelcast.analytic.ir.tree import Program
 from kernelcast.analytic.kernel import Kernel
 from kernelcast.analytic.profile import Profile, gather, rejected
+from kernelcast.analytic.recorded import COLD
 from kernelcast.analytic.spec.assumptions import DEFAULT_TRIPS, assumed_column
 from kernelcast.analytic.spec.buffers import size_column
 from kernelcast.analytic.spec.expressions import evaluate
@@ -121,6 +122,8 @@ def launches(
     for key, amount in kernel.profile.items():
         table[f"profile {key}"] = number = computed(amount)
         reject(problems, ~(number >= 0), f"profile.{key} = {amount} is negative or undefined")
+    stated_cold = columns.get(COLD, np.full(rows, np.nan))
+    table[COLD] = np.where(np.isnan(stated_cold), kernel.cache == "cold", stated_cold != 0)
     table[CLOCK_STEP.data] = np.full(rows, _CLOCK_STEP_CYCLES)
     table["warp size"] = np.full(rows, target.warp_size)
     table[assumed_column("trips", None)] = np.full(rows, DEFAULT_TRIPS)
@@ -130,4 +133,7 @@ def launches(
         counts |= {assumed_column(k, position): v for k, v in stated.items() if v is not None}
     for name, count in counts.items():
         table[name] = np.rint(np.nan_to_num(computed(count)))
+    given = {name: np.full(rows, one.values.nbytes) for name, one in kernel.data.items()}
+    given |= {name: table[size_column(name)] for name in kernel.buffer_bytes}
+    table["all buffers"] = sum(given.values(), np.zeros(rows))
     return Table(table, rows), problems

@@ -16,6 +16,7 @@ from kernelcast.analytic.profile import (
     Profile,
     rejected,
 )
+from kernelcast.analytic.recorded import COLD
 from kernelcast.analytic.target import Target
 
 _DEFAULT_REGISTERS = 32
@@ -101,5 +102,7 @@ def from_numbers(given: Mapping[str, Array], table: Table, target: Target) -> Pr
         read_window_sectors=distinct[:, None] * window,
         write_window_sectors=counts["global_store_sectors"][:, None] * window,
         assumptions=np.full(table.rows, "\n".join(notes), dtype=object),
+        is_cold=table.columns[COLD],
+        buffer_bytes=table.columns["all buffers"],
         by_stage={(0, name): amount for name, amount in stage.items()},
     )

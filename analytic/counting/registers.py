@@ -34,6 +34,9 @@ class Pressure:
     held: Array
     code_size: Array
     library_calls: Array
+    # Loops that are not unrolled, and operations in double precision.
+    loops: Array
+    doubles: int
     # For each private array, whether it has an index that is only known at run time.
     in_memory: dict[Buffer, Array]
 
@@ -42,15 +45,19 @@ class Pressure:
 class Allocator:
     """How pressure becomes registers. benchmarks/registers.py fits these to ptxas."""
 
-    base: float = 9.7
+    base: float = 13.0
     # Temporaries grow with the root of the live values.
-    per_root_of_live: float = 1.7
-    per_call: float = 8.1
-    per_global_load: float = 1.0
-    per_shared_load: float = 1.7
+    per_root_of_live: float = 0.8
+    per_call: float = 6.3
+    per_root_of_loops: float = 2.0
+    per_doubling_of_doubles: float = 1.9
+    per_global_load: float = 0.7
+    per_shared_load: float = 1.0
 
     def essential(self, pressure: Pressure) -> Array:
         temporaries = self.per_root_of_live * np.sqrt(pressure.live)
+        temporaries += self.per_root_of_loops * np.sqrt(pressure.loops)
+        temporaries += self.per_doubling_of_doubles * np.log2(1 + pressure.doubles)
         registers: Array = (
             self.base + pressure.live + temporaries + self.per_call * pressure.library_calls
         )
@@ -167,6 +174,8 @@ def pressure(compilation: Compilation, groups: list[Group]) -> Pressure:
         held,
         compilation.code_size,
         zero + np.sqrt(min(calls, 16)),
+        sum((~full for full in compilation.full.values()), zero),
+        sum(isinstance(node, Operation) and "fp64" in dict(node.cost) for node, _ in nodes),
         dict(in_memory),
     )
 

@@ -27,6 +27,15 @@ def _sorted_active(addresses: Array, mask: Array) -> Array:
     return np.sort(addresses, axis=-1)
 
 
+def most_alike(addresses: Array, mask: Array) -> Array:
+    """The most active lanes that have one address."""
+    lanes = np.arange(mask.shape[1])
+    ordered = np.sort(np.where(mask, addresses, -1 - lanes), axis=1)
+    starts = np.where(np.diff(ordered, axis=1, prepend=ordered[:, :1] - 1) != 0, lanes, 0)
+    most: Array = (lanes - np.maximum.accumulate(starts, axis=1)).max(axis=1) + 1
+    return most
+
+
 def segments(addresses: Array, mask: Array, step: Array, sizes: tuple[int, ...]) -> list[Array]:
     """The aligned segments of each size that a request touches.
 

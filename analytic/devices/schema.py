@@ -54,6 +54,9 @@ class GpuDevice(BaseModel):
     # The datasheet. The ranges catch GHz for MHz and MB/s for GB/s.
     sm_count: Annotated[Integer, Field(ge=1, le=1024)]
     clock_mhz: Annotated[Real, Field(ge=100, le=10_000)]
+    # The clock that profilers lock it to, and the size of its memory. 0 where they are not known.
+    base_clock_mhz: Annotated[Real, Field(ge=0, le=10_000)] = 0.0
+    memory_gib: Annotated[Real, Field(ge=0, le=10_000)] = 0.0
     dram_gb_per_s: Annotated[Real, Field(ge=5, le=50_000)]
     dram_efficiency: Annotated[Real, Field(gt=0, le=1)]
     l2_bytes: Size
@@ -106,6 +109,9 @@ class GpuDevice(BaseModel):
     l1_bytes_per_clock: Positive
     l2_bytes_per_clock: Positive
 
+    # What the L2 spends, in sectors read, on merging a store into a sector that it does not fill.
+    partial_store_sectors: NonNegative = 0.0
+
     # Cycles from issue to use.
     alu_latency: Positive
     shared_latency: Positive
@@ -115,6 +121,8 @@ class GpuDevice(BaseModel):
     barrier_latency: Positive
 
     launch_us: NonNegative
+    # What a profiler adds to a kernel that starts with cold caches. 0 if it is not known.
+    cold_launch_cycles: NonNegative = 0.0
 
     @property
     def compute_capability(self) -> tuple[int, int] | None:

@@ -4,15 +4,16 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from kernelcast.analytic.errors import KernelcastError
-from kernelcast.analytic.executor.loaded import Loaded, WithData
+from kernelcast.analytic.executor.loaded import Loaded, WithData, likely_trips
 from kernelcast.analytic.executor.loops import Loops
 from kernelcast.analytic.ir.algebra import Substitution
-from kernelcast.analytic.ir.semantics import FLOAT_OPS
+from kernelcast.analytic.ir.semantics import ENDLESS, FLOAT_OPS
 from kernelcast.analytic.ir.terms import (
     FALSE,
     TRUE,
     ZERO,
     Term,
+    const,
     in_order,
     is_fixed,
     walk,
@@ -72,10 +73,21 @@ class Finish(Substitution):
 
     def _trips(self, bounds: list[Term], loop: Loop) -> Term:
         accesses = [node for node, _ in traverse(loop.body) if isinstance(node, Access)]
-        trips = self.loaded.trips(bounds, loop, accesses)
+        trips = self.loaded.trips(
+            bounds, loop, accesses, self._likely_trips(bounds, loop, accesses)
+        )
         if trips is None:
             raise KernelcastError(f"{loop.line}: the loop never ends.")
         return trips
+
+    def _likely_trips(self, bounds: list[Term], loop: Loop, accesses: list[Access]) -> int:
+        around = next((path for node, path in self._nodes if node is loop), ())
+        is_nested = any(
+            all(bound.unknown or bound is const(ENDLESS) for bound in one.trips.args)
+            for one in around
+            if isinstance(one, Loop)
+        )
+        return likely_trips(bounds, loop, accesses, is_nested=is_nested)
 
     def _live(self) -> set[Term]:
         """Everything that a store or a barrier needs, on the raw trace."""
@@ -152,8 +164,17 @@ class Finish(Substitution):
             return [Branch(self._checked(condition, region.line, "branch"), region.line, body)]
         carried = [(self(top), self(bottom)) for top, bottom in region.carried if top in self.live]
         trips = self._checked(self(region.trips), region.line, "loop's trip count")
+        bounds = (part for bound in map(self, region.trips.args) for part in (bound, *bound.args))
+        waits = any(part.op == "search" and part.unknown for part in bounds)
         return [
-            replace(region, trips=trips, unroll=self(region.unroll), body=body, carried=carried)
+            replace(
+                region,
+                trips=trips,
+                unroll=self(region.unroll),
+                body=body,
+                carried=carried,
+                tests_data=waits,
+            )
         ]
 
     def _access(self, access: Access, values: tuple[Term, ...]) -> Access:

@@ -34,6 +34,9 @@ from kernelcast.analytic.spec.assumptions import (
 )
 
 UNUSED = "is not used: no loop, branch or index that depends on data starts there"
+# Trips of a loop that only brings a value into range, of one inside another loop of unknown
+# length, and of one that divides what is left, as a binary search does.
+_WRAPPING_TRIPS, _NESTED_TRIPS, _HALVING_TRIPS = 1, 4, 8
 # A leaf that marks a trip count as a guess of ours. Its value is DEFAULT_TRIPS.
 GUESSED_TRIPS = term("arg", data=(assumed_column("trips", None), "int"))
 
@@ -84,8 +87,10 @@ class Loaded:
             if position not in self._used
         ]
 
-    def trips(self, bounds: list[Term], loop: Loop, accesses: list[Access]) -> Term | None:
-        """The least of a loop's bounds. None if it has none at all."""
+    def trips(
+        self, bounds: list[Term], loop: Loop, accesses: list[Access], most: int
+    ) -> Term | None:
+        """The least of a loop's bounds. None if it has none at all. `most` caps a bare guess."""
         known = [b for b in bounds if not b.unknown and not (b.op == "const" and b.data >= ENDLESS)]
         is_loaded, line = any(bound.unknown for bound in bounds), loop.line
         is_open = any(part.op in ("search", "until_zero") for part in walk(known))
@@ -98,7 +103,7 @@ class Loaded:
             known = [_or_else(bound, GUESSED_TRIPS) for bound in known]
             self.note(line, "the loop's exit depends on data; assumed that it runs to its end")
         elif is_loaded:
-            known = [self._guess(bounds, loop, accesses)]
+            known = [self._guess(bounds, loop, accesses, most)]
         elif is_open:
             return _or_else(reduce(partial(make, "min"), known), const(MAX_STEPS))
         if not known:
@@ -109,7 +114,7 @@ class Loaded:
                 self._segments[start] = length
         return trips
 
-    def _guess(self, bounds: list[Term], loop: Loop, accesses: list[Access]) -> Term:
+    def _guess(self, bounds: list[Term], loop: Loop, accesses: list[Access], most: int) -> Term:
         """A loop that counts up to a loaded value is taken to cross its buffers once."""
         crossings = {}
         for access in accesses if any(bound.op == "until_reached" for bound in bounds) else ():
@@ -124,8 +129,10 @@ class Loaded:
                     step *= extent if axis in address.leaves else 1
                 crossings[access.buffer.name] = make("div", size + step - 1, step)
         if not crossings:
-            self.note(loop.line, f"the trip count depends on data; assumed {DEFAULT_TRIPS}")
-            return GUESSED_TRIPS
+            self.note(loop.line, f"the trip count depends on data; assumed {most}")
+            return (
+                GUESSED_TRIPS if most == DEFAULT_TRIPS else make("min", GUESSED_TRIPS, const(most))
+            )
         names = " and ".join(crossings)
         self.note(loop.line, f"the trip count depends on data; assumed one pass over {names}")
         # The second term is zero, and keeps the mark of a guess.
@@ -219,6 +226,13 @@ def is_pointer(value: Term) -> bool:
 def _default_probability(condition: Term) -> float:
     """A test of a position against a loaded size is a bounds check, and is taken to pass."""
     if condition.op in ("both", "either"):
+        pieces = parts(condition, condition.op)
+        holds = condition.op == "both"
+        tests = pieces if holds else [make("not", piece) for piece in pieces]
+        if _is_range_check(tests):
+            return float(holds)
+        if sum(test.op == "zero" for test in tests) > 2:  # as in a search for a key
+            return float(not holds)
         sides = {_default_probability(side) for side in condition.args}
         return sides.pop() if len(sides) == 1 else DEFAULT_PROBABILITY
     if condition.op == "negative":
@@ -233,6 +247,32 @@ def _default_probability(condition: Term) -> float:
         if len(signs) == 1 and not any(varies(size, *AXIS_LEAVES) for size in sizes):
             return float(signs.pop())
     return DEFAULT_PROBABILITY
+
+
+def _is_range_check(tests: list[Term]) -> bool:
+    """Whether they all compare integers, and some value has both a lower and an upper bound."""
+    if any(test.op != "negative" for test in tests):
+        return False
+    signs = [(atoms, c > 0) for test in tests for atoms, c in polynomial(test.args[0]).items()]
+    return any((atoms, not up) in signs for atoms, up in signs if any(a.unknown for a in atoms))
+
+
+def likely_trips(bounds: list[Term], loop: Loop, accesses: list[Access], *, is_nested: bool) -> int:
+    """For a loop whose length nothing tells, by the kind of loop that it looks like."""
+    updates = [part for _, update in loop.carried for part in walk([update])]
+    is_counted = any(bound.op == "until_reached" for bound in bounds)
+    if (
+        is_counted
+        and not accesses
+        and len(loop.carried) <= 2
+        and all(update.op == "poly" for _, update in loop.carried)
+    ):
+        return _WRAPPING_TRIPS
+    if is_nested:
+        return _NESTED_TRIPS
+    if not is_counted and any(part.op in ("shr", "div", "mod") for part in updates):
+        return _HALVING_TRIPS
+    return DEFAULT_TRIPS
 
 
 def _or_else(bound: Term, default: Term) -> Term:

@@ -281,10 +281,20 @@ class Machine:
             )
             self._stored[address] = (len(self.writes), _layout(kinds), piece)
 
-    def atomic(self, address: Term, kind: Type, operands: Value) -> Term:
+    def atomic(self, address: Term, kind: Type, operands: Value, *, combines: bool) -> Term:
         buffer = self.buffer_of(address)
         self.writes.append(buffer)
-        self.emit(Access("atomic", buffer, address, kind.size, self.line, operands))
+        self.emit(
+            Access(
+                "atomic",
+                buffer,
+                address,
+                kind.size,
+                self.line,
+                operands,
+                combines=combines and kind.kind != "float",
+            )
+        )
         return self.fresh(kind)
 
     def fresh(self, kind: Type, *args: Term) -> Term:

@@ -12,9 +12,10 @@ ONE_INT: Cost = (("int", 1),)
 CONVERT: Cost = (("convert", 1),)
 COMPARISONS = ("<", ">", "<=", ">=", "==", "!=")
 _BITWISE = {"&": "and", "|": "or", "^": "xor", ">>": "shr", "<<": "shl"}
-# GPUs have no divider: by a constant it is a multiply and shifts, otherwise Newton's method.
-_DIVIDE_BY_CONSTANT: Cost = (("int", 3),)
-_DIVIDE: Cost = (("int", 16), ("sfu", 1), ("convert", 2))
+# GPUs have no divider. By a constant it is a multiply and shifts. Otherwise it is a reciprocal,
+# which divisions by one value share, and then some instructions for each quotient.
+RECIPROCAL: Cost = (("int", 6), ("sfu", 1), ("convert", 2))
+_QUOTIENT = 9
 
 
 def convert(machine: Machine, value: Value, source: Type, target: Type) -> Value:
@@ -42,12 +43,15 @@ def _convert(machine: Machine, value: Term, source: Type, target: Type) -> Term:
         if target.kind == "bool":
             return scalar(machine, "!=", value, fconst(0), source)
         if target.kind != "float":
-            return machine.compute(make("trunc", value), CONVERT)
+            return machine.compute(
+                make("trunc", value), (("fp64", 1),) if source.size == 8 else CONVERT
+            )
         if source.size == target.size:
             return value
     if target.kind == "float":
         value = as_unsigned(value, source)
-        cost = (("fp64", 1),) if 8 in (source.size, target.size) else CONVERT
+        sizes = {kind.size for kind in (source, target) if kind.kind == "float"}
+        cost = (("fp64", 1),) if 8 in sizes else ONE_INT if sizes == {2, 4} else CONVERT
         return machine.compute(make("convert", value, data=target.size), cost)
     if target.kind == "bool":
         return machine.compute(truth(value), ONE_INT)
@@ -69,7 +73,7 @@ def scalar(
 ) -> Term:
     """A binary operator on operands of one type. `share` is 0.5 for packed halves."""
     if operator in COMPARISONS:
-        cost = (("fp64", 1),) if kind.precision == "fp64" else ONE_INT
+        cost = (("fp64", 1),) if kind.precision == "fp64" else _words(kind)
         return machine.compute(_compare(operator, left, right, kind), cost)
     if kind.kind == "float":
         return _float(machine, operator, left, right, kind.precision, share)
@@ -81,12 +85,19 @@ def scalar(
         left = as_unsigned(left, kind)
     if operator in _BITWISE:
         result = make(_BITWISE[operator], left, right)
-        return machine.compute(result, () if result.op == "poly" else ONE_INT)
+        return machine.compute(result, () if result.op == "poly" else _words(kind))
     if operator not in ("/", "%"):
         machine.fail(f"cannot analyse the operator {operator}.")
     is_fixed = not right.unknown and all(leaf.op == "param" for leaf in right.leaves)
     result = make("div" if operator == "/" else "mod", left, right)
-    return machine.compute(result, _DIVIDE_BY_CONSTANT if is_fixed else _DIVIDE)
+    if is_fixed:
+        return machine.compute(result, (("int", 16 if kind.size == 8 else 4),))
+    extra = (0 if kind.unsigned else 6) if kind.size < 8 else 12
+    return machine.compute(result, (("int", _QUOTIENT + extra), ("sfu", 1)))
+
+
+def _words(kind: Type) -> Cost:
+    return (("int", 2),) if kind.size == 8 and kind.kind == "int" else ONE_INT
 
 
 def _compare(operator: str, left: Term, right: Term, kind: Type) -> Term:
@@ -121,7 +132,8 @@ def _float(
             or not (is_fast or abs(math.frexp(right.data)[0]) == 0.5)
         ):
             return machine.compute(
-                make("fdiv", left, right, data=precision), ((precision, 6), ("sfu", 1), ("int", 2))
+                make("fdiv", left, right, data=precision),
+                ((precision, 8 if precision == "fp64" else 5), ("sfu", 1), ("int", 5)),
             )
         operator, right = "*", fconst(1 / right.data)
     if operator == "*":

@@ -4,10 +4,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kernelcast.analytic.arrays import Array, clamp
+from kernelcast.analytic.arrays import Array, clamp, quotient
 from kernelcast.analytic.devices import GpuDevice
 from kernelcast.analytic.gpu.limits import Residency
 from kernelcast.analytic.profile import REUSE_DISTANCES, SECTOR_BYTES, WINDOW_BLOCKS, Profile
+
+# The shares of a cache: that blocks can reuse each other's data through, that data may fill and
+# still be there for the next launch, and that stays unwritten at the end of a launch.
+_WINDOW_SHARE = 1.0
+_WARM_SHARE = 1.05
+_DIRTY_SHARE = 0.74
+# How sharply hits end where the data outgrow a warm cache.
+_WARM_EDGE = 12.0
 
 
 @dataclass(frozen=True)
@@ -25,9 +33,9 @@ class Traffic:
     certain_dram: Array
 
 
-def _kept(distance: Array, capacity: Array) -> Array:
+def _kept(distance: Array, capacity: Array, edge: float = 3) -> Array:
     """The share of reuse at a distance that a cache catches. Sets and drift soften the edge."""
-    kept: Array = 1 / (1 + (distance / np.maximum(capacity, 1)) ** 3)
+    kept: Array = 1 / (1 + (distance / np.maximum(capacity, 1)) ** edge)
     return kept
 
 
@@ -52,18 +60,26 @@ def traffic(profile: Profile, device: GpuDevice, resident: Residency) -> Traffic
     local_bytes = profile.local_bytes * resident.warps * device.warp_size
     loads = counts["global_load_sectors"]
     l2_read = np.maximum(loads - cached * caught(l1_bytes / resident.blocks), 0)
+    # What all blocks read is fetched once by each multiprocessor, or by each wave if it is large.
+    common = counts["common_sectors"]
+    stays = _kept(common / profile.blocks * SECTOR_BYTES, l1_bytes)
+    fetches = stays * resident.active_sms / profile.blocks + (1 - stays) / resident.blocks**0.5
+    l2_read = np.maximum(l2_read - cached * common * (1 - fetches), l2_read * fetches)
     if device.architecture == "fermi" and device.l1_caches_global:  # a miss fetches the whole line
         l2_read = l2_read * counts["global_load_lines"] * 4 / np.maximum(loads, 1e-9)
     l2_read = l2_read + local_read * (1 - _kept(local_bytes, l1_bytes))
     atomics = counts["global_atomic_sectors"]
 
+    atomic_share = quotient(atomics, atomics + counts["global_store_sectors"])
     wave = resident.blocks * resident.active_sms
     both = (profile.read_window_sectors + profile.write_window_sectors) * SECTOR_BYTES
 
     def past(capacity: int) -> tuple[Array, Array]:
         """Blocks that run together share their data, and so do all that fit the cache."""
         size = np.full(len(profile), float(capacity))
-        window = np.maximum(wave * bool(capacity), _interpolate(size / 2, both, _windows(profile)))
+        window = np.maximum(
+            wave * bool(capacity), _interpolate(size * _WINDOW_SHARE, both, _windows(profile))
+        )
         window = clamp(window, 1, profile.blocks)
         read, write = (
             _interpolate(window, _windows(profile), sectors) * profile.blocks / window
@@ -76,9 +92,15 @@ def traffic(profile: Profile, device: GpuDevice, resident: Residency) -> Traffic
         room = np.maximum(size / wave / sharing, l1_bytes * cached / resident.blocks)
         lost = profile.block_reuse.sum(axis=1) - caught(room)
         spilt = 1 - _kept(local_bytes * resident.active_sms, size)
-        return np.minimum(
-            read + lost * sharing + local_read * spilt, l2_read
-        ), write + local_write * spilt
+        read = np.minimum(read + lost * sharing + local_read * spilt, l2_read)
+        read, write = read + write * atomic_share, write + local_write * spilt
+        # A warm cache holds data that fit from the launch before. A cold one keeps the last
+        # writes beyond the end of this launch.
+        missed = np.where(
+            profile.is_cold, 1, 1 - _kept(both[:, -1], size * _WARM_SHARE, _WARM_EDGE)
+        )
+        kept = profile.is_cold * size * _DIRTY_SHARE / SECTOR_BYTES / np.maximum(read + write, 1)
+        return read * missed, write * missed * np.maximum(1 - kept, 0)
 
     l3_read, l3_write = past(device.l2_bytes)
     dram_read, dram_write = past(device.l3_bytes) if device.l3_bytes else (l3_read, l3_write)

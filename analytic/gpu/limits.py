@@ -10,6 +10,8 @@ from kernelcast.analytic.gpu.occupancy import Occupancy, occupancy
 from kernelcast.analytic.profile import Profile
 from kernelcast.analytic.target import Target
 
+# Where a multiprocessor has one narrow unit for it, a result takes about 48 cycles.
+_SLOW_FP64_STEPS = 12.0
 # CUDA's limit. AMD's is lower.
 _MOST_LOCAL_BYTES = 512 * 1024
 
@@ -39,6 +41,7 @@ def target_of(device: GpuDevice) -> Target:
         device.max_registers_per_thread,
         device.registers_per_sm,
         device.max_warps_per_sm,
+        _SLOW_FP64_STEPS if device.fp64_lanes * 8 < device.fp32_lanes else 2.0,
     )
 
 
@@ -63,6 +66,8 @@ def residency(profile: Profile, device: GpuDevice) -> Residency:
     at_most(profile.shared_bytes, device.shared_bytes_per_block, "bytes of shared memory")
 
     at_most(profile.local_bytes, _MOST_LOCAL_BYTES, "bytes of local memory for each thread")
+    if device.memory_gib:
+        at_most(profile.buffer_bytes, int(device.memory_gib * 2**30), "bytes of buffers")
     # An estimate alone rejects nothing: the registers are cut to what fits, down to the certain.
     warps = ceil_div(profile.warps, device.register_parts) * device.register_parts
     room = device.registers_per_block // warps // device.register_unit * device.register_unit

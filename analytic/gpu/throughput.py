@@ -2,8 +2,8 @@
 
 A multiprocessor is a closed queueing network. Its customers are the resident warps, or whole blocks
 where barriers tie warps together. With X cycles of work for the busiest units and Z cycles of
-waiting for each customer, n customers take about (X^p + Z^p)^(1/p) with p = sqrt(n): the sum for
-one customer, and the maximum for many. That is close to the machine-repairman model.
+waiting for each customer, n customers take about (X^p + Z^p)^(1/p) where p grows with n: the sum
+for one customer, and the maximum for many. That is close to the machine-repairman model.
 """
 
 from collections.abc import Mapping
@@ -13,31 +13,60 @@ from typing import Any
 
 import numpy as np
 
-from kernelcast.analytic.arrays import Array, clamp
+from kernelcast.analytic.arrays import Array, clamp, quotient
 from kernelcast.analytic.devices import GpuDevice
 from kernelcast.analytic.gpu.caches import Traffic
 from kernelcast.analytic.gpu.limits import Residency
 from kernelcast.analytic.gpu.totals import total
 from kernelcast.analytic.profile import LINE_BYTES, SECTOR_BYTES, TENSOR_FMAS, Profile
 
+# The numbers below were fitted together to public measurements; docs/models.md has the method.
+
 # Busy units get in each other's way: two that are equally busy take 2^(1/3) times as long as one.
 _OVERLAP = 3.0
-# Independent instructions that a warp has at hand, which divide the ALU's latency,
-_PARALLEL_INSTRUCTIONS = 4.0
-# and the same for reads of shared memory between barriers.
-_PARALLEL_SHARED_READS = 2.0
+# n customers hide waiting as in the formula above, with p = n to this power.
+_QUEUE_EXPONENT = 0.35
 # Barriers tie a block's warps together, but they drift apart in between. A block of w warps hides
 # as much as w to this power independent ones: 1 would be no tie, and 0 lockstep.
-_DRIFT_EXPONENT = 0.25
-# Without an L1 for global loads, a request crosses the texture path, which takes this many passes.
-_UNCACHED_PASSES = 1.5
+_DRIFT_EXPONENT = 0.07
+
+# For a warp alone: what a branch adds, and the share of shared memory's latency that its other
+# instructions leave exposed.
+_BRANCH_CYCLES = 24.0
+_SHARED_SHARE = 0.62
+# Independent instructions that a warp has at hand, which divide the ALU's latency, and the same
+# for reads of shared memory while other warps wait at a barrier.
+_PARALLEL_INSTRUCTIONS = 1.7
+_PARALLEL_SHARED_READS = 4.0
 # The most lines whose misses count as independent chances of a long wait.
 _INDEPENDENT_LINES = 8
-_WORD_BYTES, _HALVES_PER_INSTRUCTION = 4, 2
-_SECTORS_PER_CLOCK = 2  # between one multiprocessor and the L2
-_ATOMIC_CYCLES = 2.0  # at the L2, for each request to one address
+
+# Without an L1 for global loads, a request crosses the texture path, which takes this many passes.
+_UNCACHED_PASSES = 1.5
+_CONSTANT_CYCLES = 2.3
+# The most sectors in a cycle between one multiprocessor and the L2.
+_SECTORS_PER_CLOCK = 4.0
+# In sectors read: what the L2 spends on a sector written, and on each line of a request,
+_WRITE_SECTORS = 0.25
+_LINE_SECTORS = 0.1
+# and what the DRAM spends more on a sector that is alone in its line.
+_SPARSE_SECTORS = 0.5
+
+# An atomic's step at the L2: in the queue of one line, and for each multiprocessor of the chip.
+_QUEUED_STEP_CYCLES = 1.15
+_STEP_CYCLES = 3.4
+# In shared memory, for each further lane on one word.
+_REPEAT_CYCLES = 5.6
 # An estimate: to the L2 and back for the fence, for the atomic and for the last poll.
 _GRID_BARRIER_TRIPS = 3
+
+# The chip starts a block in the first number of cycles. A block's slot is empty for the second.
+_DISPATCH_CYCLES = 0.9
+_TURNOVER_CYCLES = 250.0
+# With cold caches, for each instruction that is fetched.
+_FETCH_CYCLES = 1.2
+
+_WORD_BYTES, _HALVES_PER_INSTRUCTION = 4, 2
 
 Counts = Mapping[str, Array]
 
@@ -68,6 +97,7 @@ def _units(counts: Counts, device: GpuDevice) -> dict[str, Array]:
     wavefronts = total(counts, "shared", "wavefronts") + counts["shared_atomic_wavefronts"]
     # A request passes the L1 a line at a time, and no faster than its data path.
     passes = total(counts, "global", "lines") + counts["global_replays"]
+    passes = passes + (counts["global_store_lines"] - counts["global_store_requests"])
     if device.family == "nvidia":
         passes = passes * max(
             LINE_BYTES / device.l1_bytes_per_clock,
@@ -91,7 +121,8 @@ def _units(counts: Counts, device: GpuDevice) -> dict[str, Array]:
         "tensor": counts["warp_tensor"]
         * TENSOR_FMAS
         / (device.tensor_fma_per_clock or device.fp32_lanes),
-        "load_store": (remote + local + counts["constant_requests"]) * slot,
+        "load_store": (remote + local) * slot
+        + counts["constant_requests"] * max(slot, _CONSTANT_CYCLES),
         "shared": np.maximum(
             wavefronts * device.banks * _WORD_BYTES / device.shared_bytes_per_clock,
             total(counts, "shared", "requests") * slot,
@@ -110,8 +141,8 @@ def _busy(cycles: Counts, device: GpuDevice, uneven: Array) -> Array:
     memory = (
         [requests + cycles["shared"]] if device.family == "nvidia" else [requests, cycles["shared"]]
     )
-    others = [cycles[name] for name in ("fp64", "sfu", "l2", "dram")]
-    return soft_maximum([arithmetic * uneven, *memory, *others], _OVERLAP)
+    others = [cycles[name] for name in ("fp64", "l2", "atomics", "dram", "dispatch")]
+    return soft_maximum([arithmetic * uneven, cycles["sfu"] * uneven, *memory, *others], _OVERLAP)
 
 
 def _chip(profile: Profile, device: GpuDevice, flow: Traffic, sms: Array) -> dict[str, Array]:
@@ -119,26 +150,44 @@ def _chip(profile: Profile, device: GpuDevice, flow: Traffic, sms: Array) -> dic
     l2_rate = np.minimum(
         device.l2_bytes_per_clock * device.sm_count / sms, _SECTORS_PER_CLOCK * SECTOR_BYTES
     )
-    l2 = (flow.l2_read + flow.l2_write) * SECTOR_BYTES
-    dram = (flow.dram_read + flow.dram_write) * SECTOR_BYTES
+    counts = profile.counts
+    per_sector = SECTOR_BYTES / np.maximum(l2_rate, device.l2_bytes_per_clock)
+    missing = quotient(flow.l2_read, flow.l1_read)
+    l2 = (
+        flow.l2_read
+        + (flow.l2_write - counts["global_atomic_sectors"]) * _WRITE_SECTORS
+        + counts["global_partial_sectors"] * device.partial_store_sectors
+        + (counts["global_load_lines"] * missing + counts["global_store_lines"]) * _LINE_SECTORS
+    )
+    distinct = profile.read_window_sectors[:, -1] + profile.write_window_sectors[:, -1]
+    sparse = np.minimum(quotient(profile.sparse_sectors, distinct), 1)
+    dram = (flow.dram_read + flow.dram_write) * SECTOR_BYTES * (1 + _SPARSE_SECTORS * sparse)
     dram_ns = dram / (device.dram_gb_per_s * device.dram_efficiency)
     if device.l3_bytes:
         dram_ns = np.maximum(dram_ns, flow.l3 * SECTOR_BYTES / device.l3_gb_per_s)
     return {
-        "l2": l2 / np.maximum(l2_rate, device.l2_bytes_per_clock)
-        + profile.counts["atomic_chain"] * _ATOMIC_CYCLES * sms,
+        "l2": l2 * per_sector,
+        "atomics": np.maximum(
+            counts["global_atomic_steps"] * _STEP_CYCLES * sms / device.sm_count,
+            counts["atomic_chain"] * _QUEUED_STEP_CYCLES * sms,
+        )
+        + counts["shared_atomic_repeats"] * _REPEAT_CYCLES,
         "dram": dram_ns * device.clock_mhz / 1e3 * sms,
+        "dispatch": profile.blocks * _DISPATCH_CYCLES * sms,
     }
 
 
-def _load_latency(counts: Counts, device: GpuDevice, flow: Traffic) -> Array:
+def _load_latency(profile: Profile, device: GpuDevice, flow: Traffic) -> Array:
     """A warp waits for the slowest of the loads that it has in flight."""
+    counts = profile.counts
     together = counts["global_load_sectors"] / np.maximum(counts["global_load_waits"], 1e-9)
     lines = clamp(together * SECTOR_BYTES / LINE_BYTES, 1, _INDEPENDENT_LINES)
     to_l2, to_dram = (
         1 - (1 - clamp(sectors / np.maximum(flow.l1_read, 1e-9), 0, 1)) ** lines
         for sectors in (flow.l2_read, flow.dram_read)
     )
+    awaited = counts["broadcast_misses"] * profile.warps
+    to_l2 = np.maximum(to_l2, np.minimum(quotient(awaited, counts["global_load_waits"]), 1))
     latency: Array = (
         device.l1_latency
         + to_l2 * (device.l2_latency - device.l1_latency)
@@ -148,18 +197,22 @@ def _load_latency(counts: Counts, device: GpuDevice, flow: Traffic) -> Array:
 
 
 def _stalls(counts: Counts, device: GpuDevice, load_latency: Array) -> Array:
-    """The cycles that all warps would take, each alone on a multiprocessor."""
-    stalls: Array = (
+    """The cycles that all warps would take, each alone on a multiprocessor, as 2 x rows: without
+    the latency of arithmetic, and with it.
+    """
+    memory = (
         counts["global_load_waits"] * load_latency
-        + counts["shared_load_waits"] * device.shared_latency
-        + counts["instructions"] * device.alu_latency / _PARALLEL_INSTRUCTIONS
+        + counts["shared_load_waits"] * device.shared_latency * _SHARED_SHARE
     )
-    return np.maximum(stalls, counts["clock_wait_cycles"])
+    branches = counts["branches"] * _BRANCH_CYCLES
+    issue = branches + counts["instructions"] * device.alu_latency / _PARALLEL_INSTRUCTIONS
+    alone = np.maximum(issue, counts["dependent_steps"] * device.alu_latency)
+    return np.asarray(np.maximum(memory + np.array([branches, alone]), counts["clock_wait_cycles"]))
 
 
 def timing(profile: Profile, device: GpuDevice, resident: Residency, flow: Traffic) -> Timing:
     counts, blocks, sms = profile.counts, profile.blocks, resident.active_sms
-    warps, latency = blocks * profile.warps, _load_latency(counts, device, flow)
+    warps, latency = blocks * profile.warps, _load_latency(profile, device, flow)
     units = _units(counts, device) | _chip(profile, device, flow, sms)
     per_block = {name: cycles / blocks for name, cycles in units.items()}
     # Between barriers the slowest warp counts, however many others have nothing to do.
@@ -169,6 +222,9 @@ def timing(profile: Profile, device: GpuDevice, resident: Residency, flow: Traff
         + profile.idle("shared_wavefronts") * device.shared_latency / _PARALLEL_SHARED_READS
     ) / warps
     barriers = counts["barriers"] / warps * device.barrier_latency
+    # The first wave's start is part of the launch.
+    turnover = _TURNOVER_CYCLES * np.maximum(1 - resident.blocks * sms / blocks, 0)
+    stalls = stalls + turnover
     is_tied = counts["barriers"] > 0
 
     def wave(count: Array, work: Counts, waits: Array) -> tuple[Array, Array]:
@@ -178,7 +234,9 @@ def timing(profile: Profile, device: GpuDevice, resident: Residency, flow: Traff
         uneven = np.ceil(own / device.schedulers) * device.schedulers / own
         busy = _busy(work, device, uneven) * count
         customers = np.where(is_tied, np.maximum(count, 1) * profile.warps**_DRIFT_EXPONENT, own)
-        return soft_maximum([busy, waits + barriers], np.sqrt(customers)), busy
+        queued = soft_maximum([busy, waits[0] + barriers], customers**_QUEUE_EXPONENT)
+        # Arithmetic's delays are regular. Other warps hide them fully, but cannot shorten them.
+        return np.maximum(queued, waits[1] + barriers), busy
 
     def fullest(count: Array, work: Counts, waits: Array) -> Array:
         """The cycles of the multiprocessor that gets the most of that many blocks."""
@@ -192,16 +250,22 @@ def timing(profile: Profile, device: GpuDevice, resident: Residency, flow: Traff
         heavy, like = np.ceil(blocks * profile.heavy_share - 1e-6), profile.heaviest("block")
         work = {name: cycles / blocks for name, cycles in _units(like, device).items()}
         work |= {name: per_block[name] for name in units.keys() - work.keys()}
-        waits = np.maximum(_stalls(profile.heaviest("warp"), device, latency) / warps, stalls)
+        waits = np.maximum(
+            _stalls(profile.heaviest("warp"), device, latency) / warps + turnover, stalls
+        )
         slowest = np.maximum(even, fullest(heavy, work, waits))
 
     # At a barrier of the grid, each block adds to one counter and then polls it.
-    meeting = _GRID_BARRIER_TRIPS * device.l2_latency + blocks * _ATOMIC_CYCLES
+    meeting = _GRID_BARRIER_TRIPS * device.l2_latency + blocks * _QUEUED_STEP_CYCLES
     meetings = counts["grid_barriers"] / warps * meeting
-    exposed = (whole - busy) * waves / np.maximum(stalls + barriers, 1e-9)
+    exposed = (whole - busy) * waves / np.maximum(stalls[1] + barriers, 1e-9)
     launch = np.full(len(profile), device.launch_us * device.clock_mhz)
+    if profile.is_cold.any():
+        fetched = np.minimum(profile.code_size, profile.heaviest("warp")["instructions"] / warps)
+        cold = (device.cold_launch_cycles or launch) + fetched * _FETCH_CYCLES
+        launch = np.where(profile.is_cold, cold, launch)
     components = {name: cycles / sms for name, cycles in units.items()} | {
-        "latency": exposed * stalls,
+        "latency": exposed * stalls[1],
         "barriers": exposed * barriers + meetings,
         "imbalance": slowest - even,
         "tail": even - whole * waves,

@@ -41,6 +41,8 @@ class Buffer:
     given_bytes: Term = ZERO
     contents: Any = None
     scalar_bytes: int = 4
+    # For a shared array of several dimensions.
+    row_bytes: Term = ZERO
 
     def __repr__(self) -> str:
         return self.name
@@ -90,6 +92,8 @@ class Access:
     volatile: bool = False
     # 1 if the address is loaded, and 2 if by the iteration before.
     indirections: int = 0
+    # For an atomic: whether the compiler may join the lanes that share an address.
+    combines: bool = False
 
 
 @dataclass(eq=False)
@@ -125,6 +129,8 @@ class Loop:
     # Values that pass from one iteration to the next: (value at the top, value at the bottom).
     carried: list[tuple[Term, Term]] = field(default_factory=list)
     pragmas: tuple[Pragma, ...] = ()
+    # Whether each iteration tests loaded data to decide on the next, which cannot start before.
+    tests_data: bool = False
 
 
 FULL_UNROLL = -1

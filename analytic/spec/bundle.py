@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -16,6 +17,7 @@ _COMMENT_OR_STRING = re.compile(
 DIRECTIVE = re.compile(r"^[ \t]*#[ \t]*(\w+)((?:\\\n|[^\n])*)", re.MULTILINE)
 # Stands in a branch that was cut, in case a later define leads into it.
 CUT = "#error this copy of the source lacks the code under this condition; give the spec"
+_DEVICE_PROTOTYPE = re.compile(r"__device__[^;{}()=#]*?\b(\w+)\s*\([^;{}]*\)\s*;")
 _HEADER = re.compile(r'\s*["<]([^">\n]+)[">]')
 # The vendors' own headers, which the prelude stands in for even where a toolkit is installed.
 VENDOR_HEADER = re.compile(
@@ -71,7 +73,40 @@ def _headers(text: str) -> Iterator[str]:
 
 
 def read_bundle(paths: Sequence[Path], include_dirs: Sequence[Path]) -> Bundle:
-    """Read the files and follow their includes, whatever #if they stand under."""
+    """Read the files, their headers, and the files beside them that they would be linked with."""
+    bundle = _with_headers(paths, include_dirs)
+    while linked := _linked_file(bundle, paths):
+        paths = [*paths, linked]
+        bundle = _with_headers(paths, include_dirs)
+    return bundle
+
+
+def _linked_file(bundle: Bundle, paths: Sequence[Path]) -> Path | None:
+    """The one file beside the first that defines a device function that is only declared."""
+    text = "\n".join(without_comments(file.text) for file in bundle.files)
+    declared = set(_DEVICE_PROTOTYPE.findall(text)) if "__device__" in text else set()
+    lacking = sorted(name for name in declared if not _definition(name).search(text))
+    if not lacking:
+        return None
+    own = {file.name for file in bundle.files}
+    others = {}
+    for path in sorted(paths[0].parent.glob(f"*{paths[0].suffix}")):
+        with suppress(OSError):
+            if path.name not in own and path.stat().st_size < MAX_SOURCE_BYTES:
+                others[path] = without_comments(path.read_text(encoding="utf-8", errors="replace"))
+    for name in lacking:
+        found = [path for path, code in others.items() if _definition(name).search(code)]
+        if len(found) == 1 and "__global__" not in others[found[0]]:
+            return found[0]
+    return None
+
+
+def _definition(name: str) -> re.Pattern[str]:
+    return re.compile(rf"\b{name}\s*\([^;{{}}]*\)[\w\s]*\{{")
+
+
+def _with_headers(paths: Sequence[Path], include_dirs: Sequence[Path]) -> Bundle:
+    """Includes are followed whatever #if they stand under."""
     queue = [path.resolve() for path in paths]
     files: list[SourceFile] = []
     size = 0

@@ -1,7 +1,9 @@
 """Nsight Compute CSV: the details page, its per-kernel summary, and the raw page."""
 
+import numpy as np
 import pandas as pd
 
+from kernelcast.analytic.recorded import BASE_CLOCK
 from kernelcast.analytic.spec.names import spelling
 from kernelcast.datasets.readers.columns import ToolTable, device_names, triple
 from kernelcast.datasets.readers.numbers import TEXT, decimal_mark, to_numbers
@@ -71,6 +73,15 @@ def read_csv(table: ToolTable) -> pd.DataFrame:
             runs = runs.assign(**triple(launches[table.name(size)], columns))
     if GRID[0] in runs:
         runs = runs.drop(columns=["launch.block_threads", "launch.grid_blocks"], errors="ignore")
+    runs["cache"] = "cold"  # both are its defaults, and no export says whether they were changed
+    clocks = (runs.get("cycles", np.nan) / runs["time_ms"] / 1e3).where(
+        lambda c: c.between(100, 10_000)
+    )
+    if clocks.notna().any():
+        by_device = clocks.groupby(runs.get("device", runs["cache"]).fillna(""))
+        runs["clock_mhz"] = by_device.transform("median").round()
+    else:
+        runs[BASE_CLOCK] = 1.0
     return runs.join(values.add_prefix("counter."))
 
 

@@ -30,7 +30,9 @@ def gpu_times(
     local = profile.counts["local_load_requests"] + profile.counts["local_store_requests"]
     for row in range(table.rows):
         if fit.reason[row] or not program.body:
-            yield fit.reason[row] or device.launch_us / 1e3
+            yield (
+                fit.reason[row] or (device.alu_latency / device.clock_mhz + device.launch_us) / 1e3
+            )
             continue
         blocks, sms = int(profile.blocks[row]), int(fit.active_sms[row])
         resident, own_blocks = int(fit.blocks[row]), math.ceil(blocks / sms)

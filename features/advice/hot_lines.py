@@ -7,7 +7,7 @@ import numpy as np
 from kernelcast.analytic.gpu.analysis import Analysis, analyse
 from kernelcast.analytic.gpu.totals import KINDS
 from kernelcast.analytic.profile import gather
-from kernelcast.features.advice.gpu_causes import wasted_sectors
+from kernelcast.features.advice.gpu_source import wasted_sectors
 from kernelcast.features.advice.removal import line_counts, without
 from kernelcast.features.explanation import HotLine
 

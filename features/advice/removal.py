@@ -1,11 +1,12 @@
 """Edits of one configuration's Profile, to ask the main model what a cause costs."""
 
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from kernelcast.analytic.arrays import Array
+from kernelcast.analytic.devices import GpuDevice
 from kernelcast.analytic.ir.tree import Line
 from kernelcast.analytic.profile import WINDOW_BLOCKS, Profile
 
@@ -34,7 +35,8 @@ def without(profile: Profile, amounts: Amounts, *, shrink_data: bool = False) ->
     """
     counts = dict(profile.counts)
     for (_, event), amount in amounts.items():
-        counts[event] = np.maximum(counts[event] - amount, 0)
+        if event in counts:
+            counts[event] = np.maximum(counts[event] - amount, 0)
     share = np.minimum(WINDOW_BLOCKS / profile.blocks[0], 1)
 
     def fitted(windows: Array, *events: str) -> Array:
@@ -54,6 +56,7 @@ def without(profile: Profile, amounts: Amounts, *, shrink_data: bool = False) ->
         read_window_sectors=read,
         write_window_sectors=write,
         by_line={},
+        layouts={},
     )
 
 
@@ -74,3 +77,14 @@ def regrouped(profile: Profile, blocks: float) -> Profile:
         read_window_sectors=resampled(profile.read_window_sectors),
         write_window_sectors=resampled(profile.write_window_sectors),
     )
+
+
+@dataclass(frozen=True)
+class Change:
+    """A piece of advice, and the kernel or the device as it would be afterwards."""
+
+    cause: str
+    remedy: str
+    profile: Profile
+    device: GpuDevice | None = None
+    lines: tuple[Line, ...] = ()

@@ -10,11 +10,19 @@ from kernelcast.analytic.gpu.analysis import Analysis, analyse
 from kernelcast.analytic.gpu.limits import target_of
 from kernelcast.analytic.gpu.peaks import peak_ms
 from kernelcast.analytic.kernel import Kernel
-from kernelcast.analytic.profile import SECTOR_BYTES, Profile
+from kernelcast.analytic.profile import ARITHMETIC, SECTOR_BYTES, Profile
 from kernelcast.features.advice.gpu import explain_gpu
 from kernelcast.features.explanation import Explanation
 from kernelcast.features.gpu.job import explain_job, extract_job
-from kernelcast.features.hooks import CERTAIN, DOUBTFUL, FEATURE, PEAK, Request
+from kernelcast.features.gpu.settings import by_settings
+from kernelcast.features.hooks import ASSUMED, CERTAIN, DOUBTFUL, FEATURE, GUESSED, PEAK, Request
+
+_NOTES = {
+    "trips": "trip count depends",
+    "exits": "exit depends",
+    "branches": "branch depends",
+    "indices": "index into",
+}
 
 
 class GpuExtractor:
@@ -43,10 +51,15 @@ class GpuExtractor:
         return {}
 
     def extract(self, request: Request) -> dict[str, Array]:
-        return extract_job(self._extract, request)
+        groups = by_settings(request)
+        tables = [extract_job(self._extract, part) for _, part in groups]
+        if len(tables) == 1:
+            return tables[0]
+        order = np.argsort(np.concatenate([rows for rows, _ in groups]))
+        return {name: np.concatenate([t[name] for t in tables])[order] for name in tables[0]}
 
     def explain(self, request: Request) -> Explanation:
-        return explain_job(self._explain, self._extract, request)
+        return explain_job(self._explain, self._extract, by_settings(request)[0][1])
 
     def _explain(self, request: Request) -> Explanation:
         analysis = analyse(self.profile(request, by_line=True), request.device)
@@ -100,6 +113,7 @@ def _flags(analysis: Analysis) -> dict[str, Array]:
         "low_occupancy": analysis.residency.occupancy.fraction < 0.25,
         "local_memory": profile.local_bytes > 0,
         "small_grid": profile.blocks < analysis.device.sm_count,
+        "atomics": share["atomics"] > 0.2,
         "imbalance": share["imbalance"] > 0.2,
         "tail": share["tail"] > 0.1,
         "launch_bound": share["launch"] > 0.3,
@@ -119,6 +133,11 @@ def _features(analysis: Analysis) -> dict[str, Array]:
     return {
         **{f"share_{name}": cycles / whole for name, cycles in analysis.timing.components.items()},
         **analysis.symptoms,
+        **{f"flag_{name}": raised.astype(float) for name, raised in _flags(analysis).items()},
+        **_guesses(analysis),
+        "log_cycles": np.log2(whole / 1e4) / 4,
+        "cold": profile.is_cold.astype(float),
+        "chain_share": quotient(counts["dependent_steps"], counts["instructions"]),
         "occupancy": resident.warps / device.max_warps_per_sm,
         "log_blocks_per_sm": np.log2(resident.blocks),
         "log_warps_per_block": np.log2(profile.warps),
@@ -155,4 +174,24 @@ def _features(analysis: Analysis) -> dict[str, Array]:
             * resident.blocks
             / max(device.l1_bytes, 1024)
         ),
+    }
+
+
+def _guesses(analysis: Analysis) -> dict[str, Array]:
+    """How much of the work rests on what we had to assume."""
+    profile, counts = analysis.profile, analysis.profile.counts
+    found = {
+        text: [text.count(words) for words in _NOTES.values()] for text in set(profile.assumptions)
+    }
+    numbers = np.array([found[text] for text in profile.assumptions]).reshape(-1, len(_NOTES))
+    kinds = dict(zip(_NOTES, numbers.T, strict=True))
+    work = np.sum([counts[name] for name in ARITHMETIC], axis=0)
+    certain = np.sum([profile.certain[name] for name in ARITHMETIC], axis=0)
+    sectors = profile.read_window_sectors[:, -1] + profile.write_window_sectors[:, -1]
+    return {
+        ASSUMED: np.array(["; assumed" in text for text in profile.assumptions], dtype=float)
+        + (kinds["trips"] > 0),
+        **{f"log_assumed_{name}": np.log2(1 + count) for name, count in kinds.items()},
+        GUESSED: 1 - quotient(certain, work, 1),
+        "guessed_data": 1 - np.minimum(quotient(profile.certain["sectors"], sectors, 1), 1),
     }

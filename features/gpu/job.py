@@ -7,6 +7,7 @@ import numpy as np
 
 from kernelcast.analytic.arrays import Array, largest
 from kernelcast.analytic.configurations import holds
+from kernelcast.analytic.recorded import COLD
 from kernelcast.features.explanation import Explanation
 from kernelcast.features.hooks import DOUBTFUL, FEATURE, Request
 
@@ -19,7 +20,7 @@ def _launches(request: Request) -> Iterator[tuple[Request, Array]]:
     # Recorded shapes and exact registers are the first launch's.
     own = {
         name: request.columns[name]
-        for name in request.kernel.space.names
+        for name in (*request.kernel.space.names, COLD)
         if name in request.columns
     }
     for kernel, when in request.kernel.followers:

@@ -1,6 +1,6 @@
 """The command `evaluate`."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Option
 
@@ -18,6 +18,15 @@ _SHOWN = (
     "hybrid_median_error",
     "hybrid_coverage",
 )
+_OF_PROGRAMS = (
+    "timed",
+    "hybrid_median_error",
+    "analytic_median_error",
+    "hybrid_within_2x",
+    "hybrid_beyond_5x",
+    "hybrid_coverage",
+    "hybrid_interval_ratio",
+)
 
 
 def evaluate(
@@ -27,8 +36,12 @@ def evaluate(
     dataset: options.Dataset = None,
     device: options.Device = None,
     protocol: Annotated[
-        str, Option(help="cold, new-kernel, new-device, larger-size or search.")
-    ] = "new-kernel",
+        str | None,
+        Option(
+            help="new-kernel (the default), cold, new-device, larger-size or search. "
+            "On hecbench: unseen-programs (the default) or one-run."
+        ),
+    ] = None,
     budget: Annotated[
         list[int] | None, Option(min=0, help="Runs to train on. [default: 20, 50, 200]")
     ] = None,
@@ -48,9 +61,23 @@ def evaluate(
     style: options.Format = Style.table,
 ) -> None:
     """Measure the error on hidden runs, beside the black box and the analytic model."""
-    from kernelcast.evaluation import sweeps
+    from kernelcast.evaluation import programs, sweeps
     from kernelcast.evaluation.protocols import overall
 
+    settings = {"seeds": seeds, "prior": prior}
+    if protocol in programs.PROTOCOLS or "hecbench" in (dataset or []):
+        protocol = protocol or programs.PROTOCOLS[0]
+        if protocol not in programs.PROTOCOLS or spec or runs or set(dataset or []) - {"hecbench"}:
+            raise KernelcastError(
+                f"The protocols {' and '.join(programs.PROTOCOLS)} are for --dataset hecbench "
+                "alone, and it has no others."
+            )
+        results = programs.evaluate(protocol, programs.analysed(scheduler), seeds, prior=prior)
+        show(results[["space", "runs", *_OF_PROGRAMS]] if style == Style.table else results, style)
+        if log:
+            _log(results, {}, settings, "measured", experiment)
+        return
+    protocol = protocol or "new-kernel"
     budgets = budget or ([0, 20, 50, 200] if protocol == "new-device" else [20, 50, 200])
     if dataset and not (spec or runs):
         from kernelcast.datasets.sets import space_names
@@ -84,9 +111,13 @@ def evaluate(
     if origin != "measured":
         note(f"The runs are {origin}.")
     if log:
-        from kernelcast.tracking.runs import log_evaluation
+        _log(results, outcomes, settings, origin, experiment)
 
-        try:
-            log_evaluation(results, outcomes, {"seeds": seeds, "prior": prior}, origin, experiment)
-        except Exception as error:
-            raise KernelcastError(without_password(f"Logging to MLflow failed: {error}")) from None
+
+def _log(*evaluation: Any) -> None:
+    from kernelcast.tracking.runs import log_evaluation
+
+    try:
+        log_evaluation(*evaluation)
+    except Exception as error:
+        raise KernelcastError(without_password(f"Logging to MLflow failed: {error}")) from None

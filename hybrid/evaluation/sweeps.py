@@ -3,6 +3,7 @@
 import logging
 from collections import Counter
 from collections.abc import Sequence
+from functools import cached_property
 
 import pandas as pd
 
@@ -11,6 +12,7 @@ from kernelcast.analytic.errors import KernelcastError
 from kernelcast.analytic.kernel import Kernel
 from kernelcast.datasets.runs import normalise_runs
 from kernelcast.datasets.sets import Space, load_space, space_names
+from kernelcast.evaluation.programs import Analysed, analysed
 from kernelcast.evaluation.protocols import Trial, case_of, run_trial, visible
 from kernelcast.evaluation.scores import Outcome
 from kernelcast.learning.cases import TIME, Case
@@ -21,6 +23,7 @@ from kernelcast.model.preparation import by_device, of_kernel
 from kernelcast.parallel import parallel_map
 from kernelcast.progress import progress
 
+log = logging.getLogger("kernelcast")
 # The sgemm archive states no licence, so nothing that ships may be fitted to it.
 _UNLICENSED = ("sgemm/",)
 _APART = ("spector/", "hlsyn/", "neusight/")
@@ -63,13 +66,19 @@ class PublicSets:
         if errors := [one for one in found if isinstance(one, KernelcastError)]:
             if required:
                 raise errors[0]
-            logging.getLogger("kernelcast").warning(
-                "The prior goes without %d public spaces. %s", len(errors), errors[0]
-            )
+            log.warning("The prior goes without %d public spaces. %s", len(errors), errors[0])
         return [one for one in found if not isinstance(one, KernelcastError)]
 
     def cases(self, names: Sequence[str]) -> list[Case]:
         return [case for case, _, _ in self._get(names)]
+
+    @cached_property
+    def programs(self) -> list[Analysed]:
+        return analysed(self.scheduler)
+
+    def everything(self) -> list[Case]:
+        """What the shipped prior is fitted to."""
+        return [*self.cases(prior_spaces()), *(c for one in self.programs for c in one.cases)]
 
     def origin(self, names: Sequence[str]) -> str:
         return ", ".join(sorted({origin for _, _, origin in self._get(names)}))
@@ -87,6 +96,11 @@ class PublicSets:
         loaded, kinds = self._get(names), set(map(_kind, names))
         others = [name for name in prior_spaces() if prior and _kind(name) in kinds]
         background = [case for case, _, _ in self._get(others, required=False)]
+        if prior and any(case.setting.extractor == "nvidia" for case, _, _ in loaded):
+            try:
+                background += [case for one in self.programs for case in one.cases]
+            except KernelcastError as error:
+                log.warning("The prior goes without hecbench. %s", error)
         jobs = []
         with progress("Refitting the prior", len(loaded)) as advance:
             for case, size, _ in loaded:

@@ -10,7 +10,7 @@ from kernelcast.features.hooks import CERTAIN, PEAK
 from kernelcast.learning.cases import TIME, Case, Setting, analytic
 from kernelcast.learning.inputs import Table
 from kernelcast.learning.prior import Prior
-from kernelcast.learning.residual import Z90, Correction, Expectation
+from kernelcast.learning.residual import Correction, Expectation
 
 # Where runs beat the peaks, predictions may go this far below the one that does so most.
 _BEYOND_FASTEST = 0.5
@@ -25,7 +25,7 @@ def learn(
     hints, base = prior.hints(case.setting, target, case.table), analytic(case.table, target)
     regressor = HybridRegressor(
         "base",
-        Expectation(hints.shares, float(np.median(hints.half_width)) / Z90, target == TIME),
+        Expectation(hints.shares, float(np.median(hints.deviation)), target == TIME),
         calibrate,
         seed,
     )
@@ -55,10 +55,11 @@ def estimate(
     target: str = TIME,
 ) -> Estimate:
     hints = prior.hints(setting, target, table)
-    mean, half_width, source = hints.estimate, hints.half_width, hints.source
+    mean, (below, above), source = hints.estimate, hints.reach, hints.source
     if correction:
-        (mean, half_width), source = correction({**table, **hints.columns}), "runs"
-    low, high = mean - half_width, mean + half_width
+        mean, below = correction({**table, **hints.columns})
+        above, source = below, "runs"
+    low, high = mean - below, mean + above
     if target == TIME and CERTAIN in table:
         # Runs may show that a guess of ours was too high, or that the card beats its datasheet.
         peak, certain = (

@@ -8,7 +8,7 @@ import numpy as np
 
 from kernelcast.analytic.arrays import Array, clamp, row_count
 from kernelcast.analytic.errors import KernelcastError
-from kernelcast.features.hooks import FEATURE
+from kernelcast.features.hooks import ASSUMED, FEATURE, GUESSED
 
 Table: TypeAlias = Mapping[str, Array]
 
@@ -30,6 +30,16 @@ def numeric(table: Table) -> dict[str, Array]:
         for name, column in table.items()
         if column.dtype.kind in "biuf" and not name.startswith(PARAMETER)
     }
+
+
+def assumed(table: Table) -> Array:
+    """0, 1 or 2, as `ASSUMED` says."""
+    values = table.get(FEATURE + ASSUMED, np.zeros(row_count(table)))
+    return np.asarray(np.ceil(clamp(values - 1e-6, 0, 2)), dtype=int)
+
+
+def guessed(table: Table) -> Array:
+    return np.maximum(table.get(FEATURE + GUESSED, np.zeros(row_count(table))), 0)
 
 
 def rows_of(table: Table, rows: Array | slice) -> dict[str, Array]:

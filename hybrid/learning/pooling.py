@@ -1,18 +1,36 @@
 """Builds a prior from cases, and calibrates its intervals on cases that it has not seen."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from kernelcast.analytic.arrays import Array
 from kernelcast.features.hooks import FEATURE
-from kernelcast.learning.cases import Case, Setting
-from kernelcast.learning.inputs import CYCLES, PARAMETER, Table, encoding, named
-from kernelcast.learning.prior import Calibration, Expert, Pool, Prior, pool_key
-from kernelcast.learning.residual import COVERAGE
-from kernelcast.learning.trees import fit_trees
+from kernelcast.learning.blame import Blame, fit_blame
+from kernelcast.learning.cases import TIME, Case
+from kernelcast.learning.inputs import (
+    CYCLES,
+    PARAMETER,
+    Table,
+    assumed,
+    encoding,
+    named,
+    rows_of,
+)
+from kernelcast.learning.prior import (
+    POOLED,
+    Calibration,
+    Expert,
+    Pool,
+    Prior,
+    pool_key,
+    transfer_key,
+)
+from kernelcast.learning.spread import covering, fit_spread
+from kernelcast.learning.trees import Trees, fit_trees
 from kernelcast.learning.weights import fit_weights
 
 _POOL_ROWS, _CALIBRATION_ROWS = 400, 200
@@ -23,53 +41,93 @@ _FOLDS = 5
 _NARROWEST = 0.25
 # A share that is chosen on few families is mostly luck. With this many, half of it is used.
 _FAMILIES_FOR_HALF = 8
+# From this many families on, trees learn the median and the interval.
+_MANY_FAMILIES = 60
+_WIDE: dict[str, Any] = {
+    "quantile": 0.5,
+    "eta": 0.04,
+    "max_depth": 6,
+    "colsample_bynode": 0.1,
+    "min_child_weight": 4.0,
+    "subsample": 0.7,
+}
+# A large error is one kernel's own, and one that rests on assumptions says little of the device.
+_LARGEST_LESSON, _ASSUMED_WEIGHT = 0.2, 1 / 3
 _SHARES = np.linspace(0.1, 1, 10)
 
 
-def fit_expert(setting: Setting, target: str, table: Table, residual: Array) -> Expert:
-    encode, offset = encoding(table, (PARAMETER,)), float(np.median(residual))
+def fit_shape(table: Table, residual: Array) -> Trees | None:
+    """An expert's trees."""
+    encode = encoding(table, (PARAMETER,))
+    if not encode.names:
+        return None
     rounds, depth = (
         int(np.interp(len(residual), [100, 5000], ends)) for ends in ([40, 160], [4, 8])
     )
-    trees = fit_trees(
-        encode(table),
-        residual - offset,
-        0,
-        rounds,
-        eta=0.2,
-        max_depth=depth,
-        gamma=2e-4,
-        min_child_weight=0.3,
-    )
+    return fit_trees(
+        encode(table), residual - np.median(residual), 0, rounds,
+        eta=0.2, max_depth=depth, gamma=2e-4, min_child_weight=0.3,
+    )  # fmt: skip
+
+
+def expert_of(case: Case, target: str, prior: Prior, trees: Trees | None) -> Expert:
+    encode, some = encoding(case.table, (PARAMETER,)), case.sample(_POOL_ROWS)
     constants = {
-        name: float(table[name][0])
-        for name in named(table, PARAMETER)
-        if name not in encode.names and table[name].dtype.kind in "iuf"
+        name: float(case.table[name][0])
+        for name in named(case.table, PARAMETER)
+        if name not in encode.names and case.table[name].dtype.kind in "iuf"
     }
-    return Expert(setting, target, encode, constants, offset, trees)
+    blame = Blame(0.0, {})
+    if target == TIME:
+        blame = fit_blame(
+            some.table, some.residual() - prior.pooled(case.setting, TIME, some.table)
+        )
+    if trees:  # they know each configuration better than the components do
+        blame = blame.of_work_alone()
+    offset = float(np.median(case.residual(target)) - np.median(blame(some.table)))
+    return Expert(case.setting, target, encode, constants, offset, blame, trees)
+
+
+def fit_expert(case: Case, prior: Prior) -> Expert:
+    return expert_of(case, TIME, prior, fit_shape(case.table, case.residual()))
+
+
+def _per_case(cases: Sequence[Case]) -> Array:
+    """A weight for each row, such that each case weighs one."""
+    return np.concatenate([np.full(len(case), 1 / len(case)) for case in cases])
 
 
 def _balance(cases: Sequence[Case]) -> Array:
-    """A weight for each row, such that each family weighs one."""
+    """As `_per_case`, such that each family weighs one."""
     members = Counter(case.family for case in cases)
-    return np.concatenate(
-        [np.full(len(case), 1 / len(case) / members[case.family]) for case in cases]
-    )
+    sizes = np.repeat([members[case.family] for case in cases], [len(case) for case in cases])
+    return np.asarray(_per_case(cases) / sizes)
+
+
+def _joined(cases: Sequence[Case]) -> Table:
+    names = named(cases[0].table, FEATURE) + named(cases[0].table, CYCLES)
+    return {name: np.concatenate([case.table[name] for case in cases]) for name in names}
+
+
+def _are_many(cases: Sequence[Case]) -> bool:
+    return len({case.family for case in cases}) >= _MANY_FAMILIES
 
 
 def fit_pool(cases: Sequence[Case], target: str, earlier: Prior, share: float = 1.0) -> Pool:
     """What the cases, which share a pool key, add to the pools of `earlier`."""
     cases = [case.sample(_POOL_ROWS) for case in cases]
-    names = named(cases[0].table, FEATURE) + named(cases[0].table, CYCLES)
-    table = {name: np.concatenate([case.table[name] for case in cases]) for name in names}
+    table = _joined(cases)
     residual = np.concatenate(
         [c.residual(target) - earlier.pooled(c.setting, target, c.table) for c in cases]
     )
+    encode = encoding(table, (FEATURE,))
+    if _are_many(cases):
+        weight = np.sqrt(_balance(cases) * _per_case(cases))
+        weight *= np.where(assumed(table), _ASSUMED_WEIGHT, 1) * len(cases) / weight.sum()
+        lesson = np.clip(residual, -_LARGEST_LESSON, _LARGEST_LESSON)
+        return Pool(encode, None, fit_trees(encode(table), lesson, 0, 100, weight, **_WIDE), share)
     sample_weight = _balance(cases) * min(_FAMILY_WEIGHT, len(residual))
-    weights, encode = (
-        fit_weights(table, residual, {}, 0.5, sample_weight),
-        encoding(table, (FEATURE,)),
-    )
+    weights = fit_weights(table, residual, {}, 0.5, sample_weight)
     trees = fit_trees(
         encode(table), residual - weights(table), 0, 40, sample_weight,
         eta=0.05, max_depth=4, colsample_bytree=0.3, reg_lambda=3.0, min_child_weight=0.3,
@@ -77,41 +135,59 @@ def fit_pool(cases: Sequence[Case], target: str, earlier: Prior, share: float = 
     return Pool(encode, weights, trees, share)
 
 
-def _calibrate(checks: Sequence[tuple[Case, Array, Array]], caution: float = 1.0) -> Calibration:
-    """`checks` holds hidden cases, each with its residuals and the estimates of them."""
-    weights = _balance([case for case, _, _ in checks])
-    truth, estimate = (np.concatenate([check[part] for check in checks]) for part in (1, 2))
+def _calibrate(weights: Array, truth: Array, estimate: Array, caution: float = 1.0) -> Calibration:
+    """From the residuals of hidden runs, and the estimates of them."""
     errors = np.abs(truth - _SHARES[:, None] * estimate)
     best = int((np.sqrt(errors + 0.01) @ weights).argmin())  # the root heeds typical errors most
     share = caution * float(_SHARES[best])
-    width = np.quantile(
-        np.abs(truth - share * estimate), COVERAGE, weights=weights, method="inverted_cdf"
-    )
-    return Calibration(share, max(float(width), _NARROWEST))
+    return Calibration(share, max(covering(np.abs(truth - share * estimate), weights), _NARROWEST))
+
+
+class Check(NamedTuple):
+    """Some of a case's runs, and a prior that has not seen them."""
+
+    case: Case
+    prior: Prior
+
+
+def _calibrated_pool(cases: list[Case], target: str) -> tuple[Pool, Calibration, list[Check]]:
+    """Hide some families at a time; or some devices, where all cases are of one family."""
+    families, key = len({case.family for case in cases}), pool_key(cases[0].setting, target)
+    labels = [case.family if families > 1 else case.setting.device for case in cases]
+    folds = np.unique(labels, return_inverse=True)[1] % _FOLDS
+    some = [case.sample(_CALIBRATION_ROWS) for case in cases]
+    table, row_folds = _joined(some), folds.repeat([len(case) for case in some])
+    truth, pools = np.concatenate([case.residual(target) for case in some]), {}
+    estimate = np.zeros(len(truth))
+    for fold in set(folds):
+        if rest := [case for case, its in zip(cases, folds, strict=True) if its != fold]:
+            pools[fold], own = fit_pool(rest, target, Prior()), row_folds == fold
+            estimate[own] = pools[fold](rows_of(table, own))
+    caution = families / (families + _FAMILIES_FOR_HALF) if families > 1 else 1.0
+    found = _calibrate(_balance(some), truth, estimate, caution)
+    if _are_many(cases):
+        errors = truth - found.share * estimate
+        found = replace(found, spread=fit_spread(table, errors, _per_case(some), row_folds))
+    priors = {
+        fold: Prior({key: [replace(pool, share=found.share)]}) for fold, pool in pools.items()
+    }
+    checks = [
+        Check(case, priors.get(fold, Prior())) for case, fold in zip(some, folds, strict=True)
+    ]
+    return fit_pool(cases, target, Prior(), found.share), found, checks
 
 
 class PriorBuilder:
     """Builds priors from subsets of the same cases, and fits nothing twice."""
 
     def __init__(self) -> None:
-        self._pools: dict[tuple[str, ...], Pool] = {}
-        self._experts: dict[tuple[str, str], Expert] = {}
+        self._pools: dict[tuple[str, ...], tuple[Pool, Calibration, list[Check]]] = {}
+        self._shapes: dict[tuple[str, str], Trees | None] = {}
 
-    def _pool(self, cases: Sequence[Case], target: str) -> Pool:
-        key = (target, *(case.name for case in cases))
-        if key not in self._pools:
-            self._pools[key] = fit_pool(cases, target, Prior())
-        return self._pools[key]
-
-    def _experts_of(self, cases: Iterable[Case], target: str) -> list[Expert]:
-        found = []
-        for case in cases:
-            if (case.name, target) not in self._experts:
-                self._experts[case.name, target] = fit_expert(
-                    case.setting, target, case.table, case.residual(target)
-                )
-            found.append(self._experts[case.name, target])
-        return found
+    def _expert(self, case: Case, target: str, prior: Prior) -> Expert:
+        if (case.name, target) not in self._shapes:
+            self._shapes[case.name, target] = fit_shape(case.table, case.residual(target))
+        return expert_of(case, target, prior, self._shapes[case.name, target])
 
     def build(
         self,
@@ -130,41 +206,39 @@ class PriorBuilder:
             for case in usable:
                 groups[pool_key(case.setting, target)].append(case)
             same = [c for c in usable if only is not None and c.fingerprint == only.fingerprint]
-            prior.experts.extend(self._experts_of(same, target))
             for key, group in groups.items():
                 if only is None or key == pool_key(only.setting, target):
-                    prior.calibrations.update(
-                        self._calibrations(key, group, target, transfer=only is None or bool(same))
-                    )
-                    share = prior.calibrations[key].share
-                    prior.pools[key] = [replace(self._pool(group, target), share=share)]
+                    if (names := (target, *(case.name for case in group))) not in self._pools:
+                        self._pools[names] = _calibrated_pool(group, target)
+                    pool, prior.calibrations[key], checks = self._pools[names]
+                    prior.pools[key] = [pool]
+                    if only is None or same:
+                        prior.calibrations.update(self._transfers(key, group, target, checks))
+            prior.experts.extend(self._expert(case, target, prior) for case in same)
         return prior
 
-    def _calibrations(
-        self, key: str, cases: list[Case], target: str, *, transfer: bool
+    def _transfers(
+        self, key: str, cases: list[Case], target: str, checks: list[Check]
     ) -> dict[str, Calibration]:
-        """Hide some families at a time; or some devices, where all cases are of one family."""
-        by_family = len({case.family for case in cases}) > 1
-        labels = [case.family if by_family else case.setting.device for case in cases]
-        folds = [sorted(set(labels)).index(label) % _FOLDS for label in labels]
-        checks = []
-        for case, fold in zip(cases, folds, strict=True):
-            rest = [other for other, its in zip(cases, folds, strict=True) if its != fold]
-            some = case.sample(_CALIBRATION_ROWS)
-            pooled = self._pool(rest, target)(some.table) if rest else np.zeros(len(some))
-            checks.append((some, some.residual(target), pooled))
-        families = len({case.family for case in cases})
-        caution = families / (families + _FAMILIES_FOR_HALF) if by_family else 1.0
-        found = {key: _calibrate(checks, caution)}
-        by_relation = defaultdict(list)
-        for some, residual, pooled in checks if transfer else ():
-            left = residual - found[key].share * pooled
-            siblings = [c for c in cases if c.fingerprint == some.fingerprint]
-            for relation in ("device", "architecture", "family"):
-                if any(some.setting.relation(c.setting) == relation for c in siblings):
-                    hints = Prior(experts=self._experts_of(siblings, target)).hints(
-                        some.setting, target, some.table
-                    )
-                    by_relation[relation].append((some, left, hints.estimate - (residual - left)))
-                siblings = [c for c in siblings if some.setting.relation(c.setting) != relation]
-        return found | {f"{key}/{name}": _calibrate(part) for name, part in by_relation.items()}
+        """Predict each case from its kernel's runs on other devices, by how close they are."""
+        by_kernel, found = defaultdict(list), defaultdict(list)
+        for case, check in zip(cases, checks, strict=True):
+            by_kernel[case.fingerprint].append((self._expert(case, target, check.prior), check))
+        for members in by_kernel.values():
+            for own, (some, prior) in members:
+                experts = [expert for expert, _ in members if expert is not own]
+                for relation in ("device", "architecture", "family"):
+                    near = [e for e in experts if some.setting.relation(e.setting) == relation]
+                    if near:
+                        name = transfer_key(key, relation, near[0])
+                        # A user with single runs has them from one card.
+                        known = prior.plus(experts if near[0].trees else near[:1])
+                        hints = known.hints(some.setting, target, some.table)
+                        left = some.residual(target) - hints.columns[POOLED]
+                        found[name].append((some, left, hints.estimate - hints.columns[POOLED]))
+                    experts = [e for e in experts if some.setting.relation(e.setting) != relation]
+        parts = {name: list(zip(*rows, strict=True)) for name, rows in found.items()}
+        return {
+            name: _calibrate(_balance(some), np.concatenate(left), np.concatenate(estimate))
+            for name, (some, left, estimate) in parts.items()
+        }

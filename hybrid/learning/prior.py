@@ -10,8 +10,11 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from kernelcast.analytic.arrays import Array, row_count
+from kernelcast.learning.blame import Blame
 from kernelcast.learning.cases import Setting
 from kernelcast.learning.inputs import HINT, Encoding, Table
+from kernelcast.learning.residual import Z90
+from kernelcast.learning.spread import Spread
 from kernelcast.learning.trees import Trees
 from kernelcast.learning.weights import Weights
 
@@ -19,6 +22,7 @@ from kernelcast.learning.weights import Weights
 _EXPERT_WEIGHTS = {"device": 300.0, "architecture": 20.0, "family": 4.0, "other": 0.02}
 # How much a parameter that an expert only saw at one value lowers its cover, for each e-fold.
 _OFF_CONSTANT = 0.25
+POOLED = f"{HINT}prior"
 
 
 @dataclass(frozen=True)
@@ -27,6 +31,8 @@ class Calibration:
 
     share: float
     half_width: float
+    # With many families, each row has an interval of its own.
+    spread: Spread | None = None
 
 
 # Where nothing has calibrated them, the interval is a factor of 3 either way.
@@ -36,7 +42,8 @@ UNCALIBRATED = Calibration(1.0, 1.1)
 @dataclass(frozen=True)
 class Pool:
     encoding: Encoding
-    weights: Weights
+    # None where the families are so many that the trees do better alone.
+    weights: Weights | None
     trees: Trees
     # How much of it carries over to other kernels.
     share: float
@@ -44,29 +51,38 @@ class Pool:
     def __call__(self, table: Table) -> Array:
         if not self.share:
             return np.zeros(row_count(table))
-        estimate: Array = self.share * (self.weights(table) + self.trees(self.encoding(table)))
-        return estimate
+        weighted = self.weights(table) if self.weights else 0.0
+        return self.share * (weighted + self.trees(self.encoding(table)))
 
 
 @dataclass(frozen=True)
 class Expert:
-    """It reads only the configuration, so it needs no analysis on its own device."""
+    """It needs no analysis on its own device. Its trees read only the configuration."""
 
     setting: Setting
     target: str
     encoding: Encoding
     constants: dict[str, float]
+    # Its runs' median, less what the blame explains of it.
     offset: float
-    trees: Trees
+    blame: Blame
+    # What is left of each run. None where they are all of one configuration.
+    trees: Trees | None
 
-    def __call__(self, table: Table) -> tuple[Array, Array]:
-        """Its estimate, and how well its runs cover each row, from 0 to 1."""
+    def cover(self, table: Table) -> Array:
+        """How well its runs cover each row, from 0 to 1."""
         inputs = self.encoding(table)
         beyond = np.abs(inputs - self.encoding.within(inputs)).sum(axis=1)
         for name, value in self.constants.items():
             if name in table and table[name].dtype.kind in "iuf":
                 beyond += _OFF_CONSTANT * np.abs(np.arcsinh(table[name]) - np.arcsinh(value))
-        return self.offset + self.trees(inputs), np.maximum(np.exp(-2 * beyond), 0.01)
+        return np.asarray(np.maximum(np.exp(-2 * beyond), 0.01))
+
+    def __call__(self, table: Table, pooled: Array, relation: str) -> tuple[Array, Array]:
+        """Two parts of its estimate: what carries over whole, and what only in part."""
+        blame = self.blame.of_work_alone() if relation == "other" else self.blame
+        shape = self.offset + self.trees(self.encoding(table)) if self.trees else pooled
+        return blame(table), shape
 
 
 @dataclass(frozen=True)
@@ -74,14 +90,22 @@ class Hints:
     columns: dict[str, Array]
     # The prior mean of each column's coefficient.
     shares: dict[str, float]
-    # The estimate when there are no runs, and half its 90% interval.
+    # The estimate when there are no runs, and how far its 90% interval reaches below and above.
     estimate: Array
-    half_width: Array
+    reach: Array
     source: str
+
+    @property
+    def deviation(self) -> Array:
+        return np.asarray(self.reach.mean(axis=0) / Z90)
 
 
 def pool_key(setting: Setting, target: str) -> str:
     return f"{setting.extractor}/{setting.toolchain}/{target}"
+
+
+def transfer_key(key: str, relation: str, expert: Expert) -> str:
+    return f"{key}/{relation if expert.trees else 'one run'}"
 
 
 @dataclass(frozen=True)
@@ -90,7 +114,7 @@ class Prior:
     pools: dict[str, list[Pool]] = field(default_factory=dict)
     # All of the kernel that is to be predicted.
     experts: list[Expert] = field(default_factory=list)
-    # By a pool's key, or by that key and the nearest expert's relation.
+    # By a pool's key, or by that key and `transfer_key`.
     calibrations: dict[str, Calibration] = field(default_factory=dict)
 
     def plus(self, experts: Sequence[Expert]) -> "Prior":
@@ -107,37 +131,45 @@ class Prior:
             if expert.target == target and all(name in table for name in expert.encoding.names)
         ]
 
-    def hints(self, setting: Setting, target: str, table: Table) -> Hints:
-        key, pooled = pool_key(setting, target), self.pooled(setting, target, table)
-        width = np.full(len(pooled), self.calibrations.get(key, UNCALIBRATED).half_width)
-        columns: dict[str, Array] = {}
+    def _reach(self, key: str, table: Table) -> Array:
+        calibration = self.calibrations.get(key, UNCALIBRATED)
+        reach = np.full((2, row_count(table)), calibration.half_width)
+        if calibration.spread:
+            return calibration.spread(table)
         for pool in self.pools.get(key, [])[:1]:  # wider for a kernel unlike any that it has seen
             inputs = pool.encoding(table)
-            width *= 1 + 0.3 * np.tanh(
-                np.abs(inputs - pool.encoding.within(inputs)).sum(axis=1) / 3
-            )
-            columns[f"{HINT}prior"] = pooled
+            unlike = np.abs(inputs - pool.encoding.within(inputs)).sum(axis=1)
+            reach *= 1 + 0.3 * np.tanh(unlike / 3)
+        return reach
+
+    def hints(self, setting: Setting, target: str, table: Table) -> Hints:
+        key, pooled = pool_key(setting, target), self.pooled(setting, target, table)
+        reach, experts = self._reach(key, table), self.experts_for(target, table)
+        columns = {POOLED: pooled} if key in self.pools else {}
         source, shares = "prior" if columns else "analytic", dict.fromkeys(columns, 1.0)
-        experts = self.experts_for(target, table)
         if not experts:
-            return Hints(columns, shares, pooled, width, source)
+            return Hints(columns, shares, pooled, reach, source)
 
         relations = [setting.relation(expert.setting) for expert in experts]
-        estimates, cover = np.stack([expert(table) for expert in experts], axis=1)
         weights = np.array([_EXPERT_WEIGHTS[relation] for relation in relations])
-        nearest = relations[int(weights.argmax())]
-        calibration = self.calibrations.get(f"{key}/{nearest}", UNCALIBRATED)
-        row_weights = weights[:, None] * cover
-        average = (pooled + (row_weights * estimates).sum(axis=0)) / (1 + row_weights.sum(axis=0))
+        cover = np.array([expert.cover(table) for expert in experts])
+        levels, shapes = np.stack(
+            [one(table, pooled, how) for one, how in zip(experts, relations, strict=True)], axis=1
+        )
+        nearest, row_weights = int(weights.argmax()), weights[:, None] * cover
+        transfer = transfer_key(key, relations[nearest], experts[nearest])
+        calibration = self.calibrations.get(transfer, UNCALIBRATED)
+        level = np.average(levels, axis=0, weights=row_weights)
+        average = (pooled + (row_weights * shapes).sum(axis=0)) / (1 + row_weights.sum(axis=0))
         expert_shares = calibration.share * weights / (1 + weights.sum())
-        shares = dict.fromkeys(shares, 1 - expert_shares.sum())
+        columns, shares = {POOLED: pooled + level}, {POOLED: 1 - expert_shares.sum()}
         for position, expert in enumerate(experts):
             name = f"{HINT}{expert.setting.device}#{position}"
-            columns[name] = average + cover[position] * (estimates[position] - average)
+            columns[name] = level + average + cover[position] * (shapes[position] - average)
             shares[name] = expert_shares[position]
-        estimate = pooled + calibration.share * (average - pooled)
-        if nearest == "other":
-            return Hints(columns, shares, estimate, width, source)
+        estimate = level + pooled + calibration.share * (average - pooled)
+        if relations[nearest] == "other":
+            return Hints(columns, shares, estimate, reach, source)
         covered = cover[weights == weights.max()].max(axis=0)
-        width += covered * (np.minimum(width, calibration.half_width) - width)
-        return Hints(columns, shares, estimate, width, "transfer")
+        reach += covered * (np.minimum(reach, calibration.half_width) - reach)
+        return Hints(columns, shares, estimate, reach, "transfer")

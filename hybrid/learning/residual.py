@@ -19,8 +19,8 @@ _PROCESS_RUNS, _WEIGHT_RUNS = 400, 4000
 # With more runs than this, one held-out part calibrates instead of cross-validation.
 _FOLDED_RUNS = 1500
 _FOLDS, _CHECKED_RUNS = 4, 20_000
-# The trees' part in the blend with the process.
-TREE_SHARE = 0.5
+# The trees' part in the blend with the process; less where the process sees every timed run.
+_TREE_SHARE, _TREE_SHARE_OF_FEW_TIMES = 0.5, 0.33
 # The conformal width before cross-validation, and how many runs that guess counts for.
 _PRIOR_WIDTH, _PRIOR_WIDTH_RUNS = 2.15, 20
 _FEWEST_FOR_TREES = 12
@@ -36,6 +36,7 @@ class Correction:
     trees: Trees | None
     # Half the interval, in the process's standard deviations.
     width: float
+    tree_share: float
     # The logarithm of how far below the time at the device's peak rates it may predict.
     below_peak: float = 0.0
 
@@ -49,8 +50,8 @@ class Correction:
             return self.weights(table), mean, np.zeros(len(inputs)), deviation
         return (
             self.weights(table),
-            (1 - TREE_SHARE) * mean,
-            TREE_SHARE * self.trees(inputs),
+            (1 - self.tree_share) * mean,
+            self.tree_share * self.trees(inputs),
             deviation,
         )
 
@@ -118,7 +119,9 @@ def _fit(table: Table, residual: Array, expected: Expectation, seed: int) -> Cor
     trees = None
     if len(target) >= _FEWEST_FOR_TREES:
         trees = _boost(inputs, target, seed, robust=expected.has_outliers)
-    return Correction(encode, weights, process, trees, _PRIOR_WIDTH)
+    are_few = expected.has_outliers and len(target) <= _PROCESS_RUNS
+    share = _TREE_SHARE_OF_FEW_TIMES if are_few else _TREE_SHARE
+    return Correction(encode, weights, process, trees, _PRIOR_WIDTH, share)
 
 
 def _boost(inputs: Array, target: Array, seed: int, *, robust: bool) -> Trees:

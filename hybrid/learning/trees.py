@@ -92,9 +92,12 @@ def fit_trees(
     weight: Array | None = None,
     *,
     robust: bool = True,
+    quantile: float | None = None,
     **settings: Any,
 ) -> Trees:
-    """`robust` boosts under Huber's loss, with its threshold at four times the median target."""
+    """`robust` boosts under Huber's loss, with its threshold at four times the median target.
+    `quantile` fits that quantile instead.
+    """
     import xgboost
 
     limit = max(4 * float(np.median(np.abs(target))), 0.02) if robust else np.inf
@@ -112,5 +115,9 @@ def fit_trees(
         **settings,
     }
     matrix = xgboost.QuantileDMatrix(_padded(inputs), max_bin=64, nthread=parameters["nthread"])
-    booster = xgboost.train({**parameters, "max_bin": 64}, matrix, rounds, obj=huber)
+    if quantile:
+        parameters |= {"objective": "reg:quantileerror", "quantile_alpha": quantile}
+        matrix.set_info(label=target, weight=weights)
+    loss = None if quantile else huber
+    booster = xgboost.train({**parameters, "max_bin": 64}, matrix, rounds, obj=loss)
     return Trees(np.frombuffer(booster.save_raw("json"), dtype=np.uint8))

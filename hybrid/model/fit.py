@@ -1,5 +1,6 @@
 """A kernel's runs on one device, and what was fitted to them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -10,7 +11,7 @@ from kernelcast.analytic.arrays import Array, row_count
 from kernelcast.analytic.configurations import complete, random_rows
 from kernelcast.analytic.kernel import Kernel
 from kernelcast.features.hooks import FEATURE, RESOURCE, Device
-from kernelcast.learning.cases import TIME, Setting, learnable_table, setting_of, table_of
+from kernelcast.learning.cases import TIME, Case, Setting, learnable_table, setting_of, table_of
 from kernelcast.learning.fitting import estimate
 from kernelcast.learning.inputs import Table, named, numeric, rows_of
 from kernelcast.learning.prior import Expert, Pool, Prior
@@ -79,20 +80,31 @@ class Fit:
         from kernelcast.learning.pooling import fit_expert
 
         if self.expert is None:
-            rng, count = np.random.default_rng(0), len(self.runs[TIME])
-            own = {name: self.runs[name] for name in (*self.kernel.parameters, *self.kernel.args)}
-            columns = rows_of(own, rng.permutation(count)[:20_000])
-            if count < _DISTILLED_ROWS:  # the rest of the space, at the sizes that were run
-                more = rows_of(own, rng.integers(count, size=_DISTILLED_ROWS))
-                more |= random_rows(self.kernel, _DISTILLED_ROWS, rng)
-                columns = {name: np.concatenate([columns[name], more[name]]) for name in own}
-            rows = row_count(columns)
-            configs = Configurations(complete(self.kernel, columns, rows, "runs"), rows, ())
-            table = table_of(self.kernel, configs, self.device)
-            table = rows_of(table, table["feasible"])
-            residual = estimate(table, self.setting, self.prior, self.corrections[TIME]).mean
-            self.expert = fit_expert(self.setting, TIME, table, residual)
+            names = (*self.kernel.parameters, *self.kernel.args)
+            if len(set(self.configs.keys(names))) == 1:
+                table = learnable_table(self.kernel, self.configs.without(EXACT), self.device)
+                times = self.runs[TIME]
+            else:
+                table = table_of(self.kernel, self._distilled(names), self.device)
+                table = rows_of(table, table["feasible"])
+                logs = estimate(table, self.setting, self.prior, self.corrections[TIME]).mean
+                times = table["analytic_ms"] * np.exp(logs)
+            self.expert = fit_expert(
+                Case("", "", "", self.setting, table, {TIME: times}), self.prior
+            )
         return self.expert
+
+    def _distilled(self, names: Sequence[str]) -> Configurations:
+        """The runs' configurations; with few, also the rest of the space at the same sizes."""
+        rng, count = np.random.default_rng(0), len(self.runs[TIME])
+        own = {name: self.runs[name] for name in names}
+        columns = rows_of(own, rng.permutation(count)[:20_000])
+        if count < _DISTILLED_ROWS:
+            more = rows_of(own, rng.integers(count, size=_DISTILLED_ROWS))
+            more |= random_rows(self.kernel, _DISTILLED_ROWS, rng)
+            columns = {name: np.concatenate([columns[name], more[name]]) for name in own}
+        rows = row_count(columns)
+        return Configurations(complete(self.kernel, columns, rows, "runs"), rows, ())
 
 
 @dataclass

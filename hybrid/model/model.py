@@ -70,13 +70,14 @@ class Model(Contents):
                     kernel, device, extractor, setting, fit.prior, fit.corrections, runs=fit.configs
                 )
         prior = shipped_prior(extractor) if self.uses_shipped_prior else Prior()
-        key = pool_key(setting, TIME)
-        if key in self.pools:
+        key, experts = pool_key(setting, TIME), [fit.as_expert() for fit in same]
+        # The model's own pool has seen a single run too, which must not count twice.
+        has_pool = key in self.pools and all(expert.trees for expert in experts)
+        if has_pool:
             prior = replace(
                 prior, pools=prior.pools | {key: [*prior.pools.get(key, []), self.pools[key]]}
             )
-        prior = prior.plus([fit.as_expert() for fit in same])
-        return Predictor(kernel, device, extractor, setting, prior, {}, key in self.pools)
+        return Predictor(kernel, device, extractor, setting, prior.plus(experts), {}, has_pool)
 
 
 def _is_of(fit: Fit, kernel: Kernel) -> bool:

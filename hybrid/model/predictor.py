@@ -23,7 +23,7 @@ from kernelcast.learning.cases import TIME, Setting, analytic, table_of
 from kernelcast.learning.fitting import estimate
 from kernelcast.learning.inputs import rows_of
 from kernelcast.learning.prior import Prior, pool_key
-from kernelcast.learning.residual import TREE_SHARE, Correction
+from kernelcast.learning.residual import Correction
 
 # The correction for configurations that come with the compiler's own register counts.
 EXACT_TIME = "time_ms with exact registers"
@@ -126,10 +126,11 @@ class Predictor:
             pooled = self.prior.pooled(self.setting, TIME, table)
             parts["this kernel's runs elsewhere"] = (hints.estimate - pooled)[0]
         for stage in stages:
-            parts["component weights"] += stage.weights(table)[0] * getattr(stage, "share", 1.0)
+            if stage.weights:
+                parts["component weights"] += stage.weights(table)[0] * getattr(stage, "share", 1.0)
             if not stage.trees:
                 continue
-            inputs, share = stage.encoding(table), TREE_SHARE if correction else stage.share
+            inputs, share = stage.encoding(table), stage.tree_share if correction else stage.share
             whole = share * stage.trees(inputs)[0]
             if abs(whole) < _LEAST_ITEMISED:
                 parts[_REST] += whole

@@ -13,7 +13,8 @@ from kernelcast.analytic.errors import KernelcastError
 from kernelcast.analytic.kernel import Kernel
 from kernelcast.datasets.runs import normalise_runs
 from kernelcast.features.registry import registry
-from kernelcast.learning.cases import TIME, learnable_table
+from kernelcast.learning.blame import fit_blame
+from kernelcast.learning.cases import TIME, Case, learnable_table
 from kernelcast.learning.fitting import estimate, learn
 from kernelcast.learning.pooling import fit_pool
 from kernelcast.learning.prior import Pool, Prior, pool_key
@@ -140,7 +141,11 @@ def _fit_all(
             replace(_fit(one, prior.plus(others), seed), expert=fit.as_expert()) if others else fit
         )
         if (key := pool_key(one.case.setting, TIME)) not in pools:
-            cases = [other.case for other in prepared if pool_key(other.case.setting, TIME) == key]
+            cases = [
+                _without_guess(other.case)
+                for other in prepared
+                if pool_key(other.case.setting, TIME) == key
+            ]
             pools[key] = fit_pool(cases, TIME, prior, _CARRIED_OVER)
     return fits, pools
 
@@ -159,3 +164,9 @@ def _fit(one: Prepared, prior: Prior, seed: int) -> Fit:
             corrections[EXACT_TIME] = learn(exact, prior, seed)
     runs = one.configs.columns | case.measured
     return Fit(one.kernel, one.device, runs, corrections, prior).probed(case.table)
+
+
+def _without_guess(case: Case) -> Case:
+    """What a wrong guess explains says nothing about other kernels."""
+    blame = fit_blame(case.table, case.residual()).of_work_alone()
+    return replace(case, measured={TIME: case.measured[TIME] / np.exp(blame(case.table))})

@@ -30,6 +30,8 @@ _MEANINGS = {
     "l1": "L1 bandwidth",
     "l2": "L2 bandwidth",
     "dram": "DRAM bandwidth",
+    "atomics": "atomics that queue up",
+    "dispatch": "starting many small blocks",
     "latency": "waiting that other warps do not hide",
     "barriers": "waiting at barriers",
     "imbalance": "a few threads or blocks that have far more work than the rest",

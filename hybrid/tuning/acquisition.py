@@ -40,7 +40,7 @@ class Chooser:
     def belief(self, runs: Case | None) -> tuple[Array, Array]:
         """The mean and the standard deviation of each candidate's log time."""
         if runs is None or not len(runs):
-            return self.log_analytic + self.hints.estimate, self.hints.half_width / Z90
+            return self.log_analytic + self.hints.estimate, self.hints.deviation
         with threadpool_limits(1, "blas"):
             mean, half_width = learn(runs, self.prior, self.seed, calibrate=False)(
                 self.table | self.hints.columns

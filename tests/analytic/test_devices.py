@@ -67,6 +67,26 @@ def test_every_alias_finds_its_own_device(device):
         ("mi210", 22630, 22630),
         ("w6600", 9247, 578),
         ("rx-7900-xtx", 61390, 1918),
+        ("v100-sxm2-32gb", 15670, 7834),
+        ("a10", 31240, 488),
+        ("a10g", 35000, 547),
+        ("a30", 10320, 5161),
+        ("a40", 37420, 585),
+        ("l20", 59350, 927),
+        ("l40", 90520, 1414),
+        ("h100-nvl", 60320, 30160),
+        ("b300", 76990, 1203),
+        ("rtx-3060", 12740, 199),
+        ("rtx-4080", 48740, 762),
+        ("rtx-5080", 56280, 879),
+        ("rtx-a5000", 27770, 434),
+        ("rtx-6000-ada", 91060, 1423),
+        ("rtx-pro-6000", 126000, 1968),
+        ("rx-6900-xt", 23040, 1440),
+        ("mi300a", 61300, 61300),
+        ("mi325x", 81720, 81720),
+        ("mi355x", 78640, 78640),
+        ("gh200", 67000, 33500),
     ],
 )
 def test_lanes_and_clocks_give_the_published_peak(name, fp32_gflops, fp64_gflops):
@@ -100,11 +120,11 @@ def test_finds_names_as_drivers_print_them(printed, name):
         "NVIDIA GeForce RTX 3090 Ti",
         "NVIDIA GeForce RTX 4090 Laptop GPU",
         "RTX 2080",
-        "RTX 3060",
+        "RTX 3060 Ti",
         "Quadro RTX 4000",
         "TITAN X (Pascal)",
         "NVIDIA TITAN X",
-        "L40",
+        "L2",
         "MI250",
         "A100",
         "NVIDIA",
@@ -213,3 +233,8 @@ def test_the_docs_list_every_device_and_key_and_their_example_loads(tmp_path):
     path = tmp_path / "rtx-3070.toml"
     path.write_text(text.split("```toml")[1].split("```")[0])
     assert load_device(path).name == "rtx-3070"
+
+
+@every_device
+def test_every_device_has_a_memory_size(device):
+    assert device.memory_gib > 0

@@ -126,3 +126,13 @@ def test_rocm_limits_a_group_without_a_required_size(analyse):
 def test_an_error_directive_that_no_configuration_decides_is_no_verdict(analyse):
     with pytest.raises(kc.KernelcastError, match="#error set N"):
         analyse("#ifndef N\n#error set N\n#endif\n__global__ void k(int *a) { *a = 1; }")
+
+
+def test_one_thread_with_all_the_work_takes_as_long_as_alone(analyse):
+    source = """__global__ void k(float *a, int who) {
+      int i = blockIdx.x * 256 + threadIdx.x; float x = a[i];
+      if (i == who) for (int j = 0; j < 1000000; j++) x = x * x + 1;
+      a[i] = x; }"""
+    alone = analyse(source, block=1, grid=1, args={"who": 0})["analytic_ms"]
+    among = analyse(source, block=256, grid=5000, args={"who": 777_777})["analytic_ms"]
+    assert among == pytest.approx(alone, rel=0.1)

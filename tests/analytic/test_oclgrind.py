@@ -35,14 +35,13 @@ CASES = [
 ]
 
 
-def executed(kernel, name, config, table, folder):
+def executed(kernel, name, config, arguments, table, folder):
     """Bytes by kind and space, atomics, barriers and float operations, over all threads."""
     if not shutil.which("oclgrind-kernel"):
         (pytest.fail if os.environ.get("CI") else pytest.skip)("needs oclgrind-kernel")
-    buffers, scalars, sizes = SIZES[name]
     block, grid = (np.array([table[size][0] for size in shape]) for shape in (BLOCK, GRID))
     lines = ["kernel.cl", name, *(" ".join(map(str, s)) for s in (block * grid, block))]
-    lines += [BUFFER] * buffers + [f"<size=4 int> {sizes[scalar]}" for scalar in scalars]
+    lines += arguments
     (folder / "kernel.cl").write_text(kernel.bundle.files[0].text)
     (folder / "launch.sim").write_text("\n".join(lines) + "\n")
     options = " ".join(f"-D{key}={value}" for key, value in {**config, **kernel.defines}.items())
@@ -68,11 +67,51 @@ def executed(kernel, name, config, table, folder):
 
 @pytest.mark.parametrize(("name", "config"), CASES)
 def test_counts_agree_with_execution(name, config, tmp_path):
-    kernel, target = kc.load_kernel(f"examples/opencl_{name}"), Target("sm_86")
-    values = {**config, **SIZES[name][2]}
+    buffers, scalars, sizes = SIZES[name]
+    arguments = [BUFFER] * buffers + [f"<size=4 int> {sizes[scalar]}" for scalar in scalars]
+    kernel = kc.load_kernel(f"examples/opencl_{name}")
+    counts, truth = both(kernel, name, config, sizes, arguments, tmp_path)
+    assert counts == pytest.approx(truth, rel=1e-9)
+
+
+ON_DATA = """
+kernel void csr(global const int *starts, global const int *items, global float *values) {
+  int row = get_global_id(0); float sum = 0;
+  for (int j = starts[row]; j < starts[row + 1]; j++) sum += values[items[j]];
+  values[4096 + row] = sum;
+}
+kernel void histogram(global const int *starts, global const int *items, global int *bins) {
+  int item = items[get_global_id(0)];
+  if (item < 300) atomic_inc(bins + item);
+}
+kernel void frontier(global const int *starts, global const int *items, global int *next) {
+  int node = get_global_id(0);
+  if (items[node] % 4 == 0)
+    for (int j = starts[node]; j < starts[node + 1]; j++)
+      if (items[j] > node) next[items[j]] = 1;
+}
+"""
+
+
+@pytest.mark.parametrize("name", ["csr", "histogram", "frontier"])
+def test_counts_on_real_data_agree_with_execution(name, write_kernel, tmp_path):
+    rng = np.random.default_rng(0)
+    starts = np.append(0, rng.geometric(0.1, 4096).cumsum()).astype(np.int32)
+    items = (rng.random(starts[-1]) ** 2 * 4096).astype(np.int32)
+    data = {"starts": starts, "items": items}
+    kernel = write_kernel(ON_DATA, "k.cl", name=name, grid=64, data=data)
+    arguments = [f"<size={a.nbytes} int> {' '.join(map(str, a))}" for a in data.values()]
+    counts, truth = both(kernel, name, {}, {}, [*arguments, BUFFER], tmp_path)
+    assert counts == pytest.approx(truth, rel=0.05)
+    assert "assumed" not in kc.analyze(kernel, device="rtx-3090")["assumptions"][0]
+
+
+def both(kernel, name, config, sizes, arguments, folder):
+    """Our counts, and Oclgrind's."""
+    target, values = Target("sm_86"), {**config, **sizes}
     columns = {key: np.array([value]) for key, value in values.items()}
     table, _ = launches(kernel, columns, 1, target)
-    truth = executed(kernel, name, config, table, tmp_path)
+    truth = executed(kernel, name, config, arguments, table, folder)
 
     # Oclgrind knows no warps, so shared accesses and atomics are compared by the thread.
     ((_, program),) = frontend_of(kernel, target).programs({key: columns[key] for key in config}, 1)
@@ -88,4 +127,4 @@ def test_counts_agree_with_execution(name, config, tmp_path):
     for kind in ("load", "store"):
         counts[kind, "global"] = row[f"count.global_{kind}_bytes"]
     counts["fp32"], counts["barriers"] = row["count.fp32"], row["count.barriers"] * 32
-    assert dict(+counts) == pytest.approx(dict(truth), rel=1e-9)
+    return dict(+counts), dict(truth)

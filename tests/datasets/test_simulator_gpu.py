@@ -104,7 +104,7 @@ def test_the_iterations_that_are_left_out_still_count(times):
 def test_a_branch_on_data_is_taken_and_named(runs_of):
     runs = runs_of("if (P && a[i] > 0) b[i * 8] = 1;", [0, 1])
     assert runs["time_ms"][1] > 10 * runs["time_ms"][0]
-    assert "k.cu:3" in runs.attrs["assumptions"][0]
+    assert "k.cu:3" in runs.attrs["assumptions"][-1]
 
 
 def test_the_cache_evicts_what_was_used_longest_ago():

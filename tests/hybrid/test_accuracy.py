@@ -1,12 +1,13 @@
-"""Floors on the public sets that need no kernel source, and the prior's match with the code."""
+"""Floors on the public sets, and the prior's match with the code."""
 
 import json
 
 import numpy as np
 import pytest
 
-from kernelcast.datasets.sets import load_space, space_names
-from kernelcast.evaluation import sweeps
+from kernelcast.datasets.sets import hecbench, load_space, space_names
+from kernelcast.datasets.sets.space import sources_folder
+from kernelcast.evaluation import programs, sweeps
 from kernelcast.evaluation.protocols import Trial, case_of, overall
 from kernelcast.learning.gaussian_process import _basis, negative_log_posterior
 from kernelcast.learning.pooling import PriorBuilder
@@ -81,3 +82,17 @@ def test_the_gaussian_processs_gradient_against_finite_differences(columns):
     )
     gradient = negative_log_posterior(theta, *given)[1]
     assert gradient == pytest.approx((above - below) / 2e-5, rel=1e-5, abs=1e-6)
+
+
+def test_real_kernels_with_no_runs_and_with_one(public_sets):
+    """On every third program of hecbench."""
+    if not (sources_folder() / "HeCBench").is_dir():
+        pytest.skip("needs HeCBench's sources")
+    launches = hecbench.launches()
+    chosen = sorted({one.program for one in launches})[::3]
+    kernels = programs.analysed(launches=[one for one in launches if one.program in chosen])
+    alone, after_one = (programs.evaluate(name, kernels, 1).iloc[0] for name in programs.PROTOCOLS)
+    assert alone["timed"] >= 97
+    assert alone["hybrid_median_error"] < 22
+    assert alone["hybrid_within_2x"] > 80
+    assert after_one["hybrid_median_error"] < 11

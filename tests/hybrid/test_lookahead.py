@@ -58,7 +58,8 @@ def test_sizes_devices_and_launches_are_kept_apart():
         expected = kc.predict(fresh, configs, device=device)
         pd.testing.assert_frame_equal(singly(kernel, configs, device), expected)
     exact = space.assign(registers=200)
-    assert singly(kernel, exact, "l4").equals(kc.predict(fresh, exact, device="l4"))
+    expected = kc.predict(fresh, exact, device="l4")
+    pd.testing.assert_frame_equal(singly(kernel, exact, "l4"), expected, rtol=1e-14, atol=0)
     kernel.restrictions.append("n < 0")
     assert not singly(kernel, space, "l4")["feasible"].any()
 

@@ -129,8 +129,8 @@ def test_format_1_opens_from_mlflow(tmp_path, monkeypatch):
     ("constant", "value"),
     [
         ("analytic.gpu.throughput._OVERLAP", 1.0),
-        ("analytic.gpu.throughput._PARALLEL_INSTRUCTIONS", 3.9),
-        ("learning.residual.TREE_SHARE", 0.9),
+        ("analytic.gpu.throughput._BRANCH_CYCLES", 23.9),
+        ("learning.gaussian_process._ROOT_3", 0.9),
     ],
 )
 def test_any_change_to_the_models_refits_a_saved_one(

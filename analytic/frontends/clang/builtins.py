@@ -149,7 +149,14 @@ def _vector_access(call: Call) -> Value:
 
 @_handles(r"(unsafeA|a)tomic[A-Z]\w+|atom(ic)?_\w+")
 def _atomic(call: Call) -> Value:
-    return (call.machine.atomic(call.scalars[0], call.types[0].element, call.scalars[1:]),)
+    return (
+        call.machine.atomic(
+            call.scalars[0],
+            call.types[0].element,
+            call.scalars[1:],
+            combines=not re.search("Exch|CAS|Inc|Dec|xchg|exchange", call.name),
+        ),
+    )
 
 
 @_handles(r"__kc_(tex|surface_write)|(read|write)_image\w+")
@@ -219,6 +226,23 @@ def _not_finite(call: Call) -> Value:
 @_handles("__activemask")
 def _all_lanes(call: Call) -> Value:
     return (make("select", truth(WARP_SIZE - 32), const(-1), const(2**32 - 1)),)
+
+
+@_handles(r"__v[a-z]+[24]|__fns")
+def _packed_integers(call: Call) -> Value:
+    """Since Maxwell, all but the absolute difference are a few ordinary instructions."""
+    return call.opaque((("int", 1 if re.match("__v(absdiffu|sadu)4", call.name) else 4),))
+
+
+@_handles("__kc_draw")
+def _random_bits(call: Call) -> Value:
+    return call.opaque((("int", 10),), per_thread=True)
+
+
+@_handles("__kc_note_seeding")
+def _seeding(call: Call) -> Value:
+    call.machine.note("the time that curand_init takes to skip ahead is left out")
+    return ()
 
 
 @_handles("__kc_grid_sync")
@@ -299,7 +323,10 @@ def _two_results(call: Call) -> Value:
     is_fast = call.name[0] == "_" or (
         call.machine.options.fast_math and kind.scalars[0][1].size < 8
     )
-    cost = ((kind.scalars[0][1].precision, 2 if is_fast else 20), ("sfu", 2))
+    precision = kind.scalars[0][1].precision
+    cost = (
+        ((precision, 2), ("sfu", 2)) if is_fast else ((precision, 20), ("int", 16), ("convert", 2))
+    )
     value = call.machine.compute(unknown(kind.scalars[0][1], call.name, *call.arguments[0]), cost)
     for pointer, pointer_type in zip(call.arguments[1:], call.types[1:], strict=True):
         place = Place(pointer[0], pointer_type.element)

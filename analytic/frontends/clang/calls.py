@@ -65,6 +65,7 @@ class Calls(Initialisers):
         if function.name in _PASS_THROUGH and not function.line:
             return self.evaluate(arguments[0])
         if function.body is None:
+            self.diagnostics.check(function)  # an error may be why it has none
             types = [argument.type.decayed for argument in arguments]
             values = [self.value(argument) for argument in arguments]
             return call_builtin(Call(self.machine, function.name, values, types, node.type))

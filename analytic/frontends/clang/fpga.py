@@ -14,8 +14,8 @@ from kernelcast.analytic.frontends.clang.pragmas import PRAGMA_MARKER
 from kernelcast.analytic.frontends.clang.statements import Lowering
 from kernelcast.analytic.frontends.clang.syntax import Syntax
 from kernelcast.analytic.ir.terms import ONE, TRUE, Term, term
-from kernelcast.analytic.ir.tree import Branch, Buffer, Loop, Node, Pragma, Space, traverse
-from kernelcast.analytic.spec.assumptions import Assumption
+from kernelcast.analytic.ir.tree import Access, Branch, Buffer, Loop, Node, Pragma, Space, traverse
+from kernelcast.analytic.spec.assumptions import DEFAULT_TRIPS, Assumption
 
 _BITS = re.compile(r"\bap_(?:u?int|u?fixed|axi[su])<(\d+)")
 
@@ -190,6 +190,9 @@ class FpgaLowering(Lowering):
 
 class FpgaFinish(Finish):
     """Keeps calls apart, and takes unknown trip counts from loop_tripcount."""
+
+    def _likely_trips(self, bounds: list[Term], loop: Loop, accesses: list[Access]) -> int:
+        return DEFAULT_TRIPS
 
     def __init__(self, loops: Loops, args: Collection[str], assume: Sequence[Assumption]) -> None:
         self.trip_counts = {

@@ -2,7 +2,7 @@
 
 import re
 
-from kernelcast.analytic.errors import KernelcastError
+from kernelcast.analytic.errors import KernelcastError, suggest
 from kernelcast.analytic.frontends.clang.variants import Preprocessor
 from kernelcast.analytic.kernel import Kernel
 from kernelcast.analytic.spec.bundle import VENDOR_HEADER
@@ -39,12 +39,20 @@ def check_names(kernel: Kernel, preprocessor: Preprocessor) -> None:
             raise KernelcastError(
                 f"{file}: nothing reads the {kind} {name}. Did you mean {meant!r}?"
             )
+    known = set(re.findall(r"\w+", _parameter_lists(preprocessor)))
+    for name in (*kernel.buffer_bytes, *kernel.data):
+        if (first := re.split(r"\W", name)[0]) not in read | known:
+            raise KernelcastError(f"{file}: there is no buffer {name}.{suggest(first, known)}")
+
+
+def _parameter_lists(preprocessor: Preprocessor) -> str:
+    text = "\n".join(preprocessor.unit.texts)
+    return "".join(re.findall(r"(?:__global__|\b_*kernel)\b[^{;]*\{", text))
 
 
 def _signature(preprocessor: Preprocessor) -> set[str]:
     """The scalars in the parameter lists of kernels."""
-    lists = re.findall(r"(?:__global__|\b_*kernel)\b[^{;]*\{", "\n".join(preprocessor.unit.texts))
-    return set(re.findall(r"\w\s+(\w+)\s*[,)]", "".join(lists)))
+    return set(re.findall(r"\w\s+(\w+)\s*[,)]", _parameter_lists(preprocessor)))
 
 
 def _is_only_a_macro(name: str, preprocessor: Preprocessor) -> bool:

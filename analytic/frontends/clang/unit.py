@@ -29,10 +29,13 @@ PRELUDE = ROOT + "prelude"
 MAIN = ROOT + "main"
 UNROLL_MARKER = "__kc_unroll"
 
+RENAMED = "__kc_file"
+_STATIC = re.compile(r"^(?:__\w+__\s+)*static\b[^;{}()=]*?\b(\w+)\s*[(=[]", re.MULTILINE)
 _NATIVE = Path(cindex.__file__).parent / "native"
 _CXX = (
     *("-x", "cuda", "--cuda-device-only", "-nocudainc", "-nocudalib", "-std=c++20"),
     *("-ffreestanding", "-isystem", str(_NATIVE / "libcxx")),
+    "-D_LIBCPP_REMOVE_TRANSITIVE_INCLUDES",  # which would reach for the C library
 )
 _HLS = ("-target", "x86_64-linux-gnu", "-ffreestanding")
 _FLAGS = {
@@ -67,6 +70,14 @@ def _unroll_marker(pragma: str) -> str | None:
 @cache
 def _prelude(name: str) -> str:
     return (Path(__file__).parent / "prelude" / name).read_text(encoding="utf-8")
+
+
+@cache
+def _optional_headers() -> list[tuple[re.Pattern[str], str]]:
+    """Each with the pattern in its first line. Parsing them all would double a small parse."""
+    paths = sorted((Path(__file__).parent / "prelude" / "cuda").glob("*.h"))
+    texts = [path.read_text(encoding="utf-8") for path in paths]
+    return [(re.compile(text.split("\n")[0].removeprefix("// For: ")), text) for text in texts]
 
 
 @cache
@@ -163,7 +174,11 @@ class Unit:
             macros += "".join(
                 f"#define __{name}_MATH__ 1\n" for name in ("FAST", "FAST_RELAXED", "USE_FAST")
             )
-        return macros + _prelude("opencl.h" if is_opencl else "cuda.h")
+        if is_opencl:
+            return macros + _prelude("opencl.h")
+        source = "\n".join(self.texts)
+        needed = (text for pattern, text in _optional_headers() if pattern.search(source))
+        return macros + _prelude("cuda.h") + "".join(needed)
 
     def clang(self, main: str, files: Mapping[str, str], *, guarded: bool) -> Any:
         """Parse `main` after the prelude."""
@@ -183,10 +198,20 @@ class Unit:
         """Parse the source. Line i of the file PARAMETERS defines the i-th macro."""
         files = {f"{ROOT}{i}": text for i, text in enumerate(self.texts)}
         files[PARAMETERS] = "".join(f"#define {name} {text}\n" for name, text in macros.items())
-        named = [PARAMETERS, *(f"{ROOT}{i}" for i in range(self.bundle.named))]
         return self.clang(
-            "".join(f'#include "{name}"\n' for name in named) + epilogue, files, guarded=guarded
+            f'#include "{PARAMETERS}"\n{self._main}{epilogue}', files, guarded=guarded
         )
+
+    @cached_property
+    def _main(self) -> str:
+        """The named files in turn. A static function that an earlier one has too is renamed."""
+        text, seen = "", set[str]()
+        for position in range(self.bundle.named):
+            own = set(_STATIC.findall(self.texts[position])) if self.language == "cuda" else set()
+            again, seen = sorted(own & seen), seen | own
+            text += "".join(f"#define {name} {name}{RENAMED}{position}\n" for name in again)
+            text += f'#include "{ROOT}{position}"\n' + "".join(f"#undef {n}\n" for n in again)
+        return text
 
     def line(self, file: str, number: int) -> Line | None:
         """The user's file and line for a place in a virtual file, if it is one of theirs."""

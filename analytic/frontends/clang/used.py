@@ -12,7 +12,7 @@ from itertools import pairwise
 
 from kernelcast.analytic.frontends.clang.diagnostics import SCOPES, declarations
 from kernelcast.analytic.frontends.clang.syntax import Syntax, Tree
-from kernelcast.analytic.frontends.clang.unit import ROOT
+from kernelcast.analytic.frontends.clang.unit import RENAMED, ROOT
 from kernelcast.analytic.frontends.clang.variants import CONDITIONALS, Preprocessor
 from kernelcast.analytic.spec.bundle import (
     CUT,
@@ -117,7 +117,7 @@ def _names(node: Syntax) -> set[str]:
     if node.kind == "USING_DIRECTIVE" or node.name.startswith("operator"):
         return {_ALWAYS}
     constants = (child.name for child in node.children if child.kind == "ENUM_CONSTANT_DECL")
-    return {re.split(r"\W", node.name)[0], *constants}
+    return {re.split(rf"\W|{RENAMED}", node.name)[0], *constants}
 
 
 class _Directives:

@@ -195,6 +195,11 @@ class Variables(ABC):
             place = self.bind(node, node.initializer)
         else:
             place = self.allocate(node, kind, space, size)
+            if space == "shared" and kind.kind == "array" and kind.element.kind == "array":
+                rows, extents = kind, self.declared_extents(node)
+                while rows.element.kind == "array":
+                    rows = rows.element
+                place.address.data.row_bytes = self.size_of(rows, extents[-1:])
         self.bindings[node] = place
         return place
 

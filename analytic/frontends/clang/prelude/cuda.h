@@ -1,4 +1,5 @@
 // Stands in for the CUDA and HIP headers. A function without a body is priced in builtins.py.
+// Each file in cuda/ follows it where the source matches the pattern in that file's first line.
 #define __host__ __attribute__((host))
 #define __device__ __attribute__((device))
 #define __global__ __attribute__((global))
@@ -48,6 +49,12 @@
 #define M_SQRT2 1.41421356237309504880
 #define M_SQRT1_2 (1 / M_SQRT2)
 #define M_2_SQRTPI 1.12837916709551257390
+#define M_LN10 2.30258509299404568402
+#define M_LOG10E (1 / M_LN10)
+#define CUDART_PI M_PI
+#define CUDART_INF HUGE_VAL
+#define CUDART_NAN_F NAN
+#define MAXFLOAT FLT_MAX
 #define RAND_MAX 2147483647
 #include <float.h>
 #include <limits.h>
@@ -57,7 +64,10 @@
 typedef unsigned int uint;
 typedef unsigned short ushort;
 typedef unsigned long ulong;
-typedef long ssize_t, clock_t;
+typedef long ssize_t, clock_t, off_t;
+typedef unsigned char u_char, u_int8_t;
+typedef uint u_int, u_int32_t;
+typedef ulong u_long, u_int64_t;
 typedef unsigned long long cudaTextureObject_t, cudaSurfaceObject_t, hipTextureObject_t;
 typedef _Float16 __half, half;
 typedef __bf16 __nv_bfloat16, nv_bfloat16;
@@ -124,6 +134,8 @@ __KC_VECTORS(longlong, long long) __KC_VECTORS(ulonglong, unsigned long long)
 __KC_VECTORS(float, float) __KC_VECTORS(double, double)
 __KC_ARITHMETIC(int) __KC_ARITHMETIC(float) __KC_ARITHMETIC(double)
 
+struct cudaPitchedPtr { void *ptr; size_t pitch, xsize, ysize; };
+struct cudaExtent { size_t width, height, depth; };
 struct dim3 {
   uint x, y, z;
   constexpr dim3(uint x = 1, uint y = 1, uint z = 1) : x(x), y(y), z(z) {}
@@ -150,6 +162,17 @@ __KC_EACH(__KC_MATH1, tanh, asinh, acosh, atanh, erf, erfc)
 __KC_EACH(__KC_MATH1, erfinv, erfcinv, normcdf, normcdfinv, lgamma, tgamma)
 __KC_EACH(__KC_MATH2, pow, atan2, fmod, fmin, fmax, hypot)
 __KC_EACH(__KC_MATH2, copysign, fdim, remainder, nextafter, ldexp, scalbn)
+__KC_MATH1(erfcx) __KC_MATH1(ilogb)
+float j0f(float), j1f(float), y0f(float), y1f(float);
+__KC_MATH2(rhypot) __KC_MATH2(powi)
+#define __KC_NORM(f, T)                                                                \
+  inline T norm3d##f(T a, T b, T c) { return sqrt(a * a + b * b + c * c); }                  \
+  inline T rnorm3d##f(T a, T b, T c) { return rsqrt(a * a + b * b + c * c); }                \
+  inline T norm4d##f(T a, T b, T c, T d) { return sqrt(a * a + b * b + c * c + d * d); }
+__KC_NORM(f, float) __KC_NORM(, double)
+long long llmin(long long, long long), llmax(long long, long long), __mul64hi(long long, long long);
+unsigned long long ullmin(unsigned long long, unsigned long long), ullmax(unsigned long long, unsigned long long);
+int __rhadd(int, int), __uhadd(uint, uint), __urhadd(uint, uint), __isnanf(float), __isinff(float), __isnan(double), __isinf(double);
 template <class T> T fma(T, T, T);
 template <class T> T abs(T);
 template <class T> bool isnan(T);
@@ -174,14 +197,17 @@ float __expf(float), __exp10f(float), __logf(float), __log2f(float), __log10f(fl
   float __fadd_##r(float, float), __fsub_##r(float, float), __fmul_##r(float, float),        \
       __fdiv_##r(float, float), __fmaf_##r(float, float, float), __fsqrt_##r(float),         \
       __frcp_##r(float), __int2float_##r(int), __uint2float_##r(uint),                       \
-      __double2float_##r(double), __ll2float_##r(long long);                                 \
+      __double2float_##r(double), __ll2float_##r(long long),                                 \
+      __ull2float_##r(unsigned long long);                                 \
   double __dadd_##r(double, double), __dsub_##r(double, double), __dmul_##r(double, double), \
       __ddiv_##r(double, double), __fma_##r(double, double, double), __dsqrt_##r(double),    \
-      __drcp_##r(double), __int2double_##r(int);                                             \
-  int __float2int_##r(float), __double2int_##r(double), __half2int_##r(half);                \
+      __drcp_##r(double), __int2double_##r(int), __uint2double_##r(uint),                    \
+      __ll2double_##r(long long), __ull2double_##r(unsigned long long);                                             \
+  int __float2int_##r(float), __double2int_##r(double);                                    \
   uint __float2uint_##r(float), __double2uint_##r(double);                                   \
   long long __float2ll_##r(float), __double2ll_##r(double);                                  \
-  half __float2half_##r(float), __int2half_##r(int);                                         \
+  unsigned long long __float2ull_##r(float), __double2ull_##r(double);                                  \
+  half __float2half_##r(float);                                                              \
   nv_bfloat16 __float2bfloat16_##r(float);
 __KC_ROUNDED(rn) __KC_ROUNDED(rz) __KC_ROUNDED(ru) __KC_ROUNDED(rd)
 int __mul24(int, int), __mulhi(int, int), __popc(uint), __popcll(unsigned long long), __clz(int),
@@ -195,8 +221,9 @@ float __int_as_float(int), __uint_as_float(uint), __half2float(half), __bfloat16
 double __longlong_as_double(long long), __hiloint2double(int, int);
 long long __double_as_longlong(double);
 ushort __half_as_ushort(half), __bfloat16_as_ushort(nv_bfloat16);
-half __float2half(float), __ushort_as_half(ushort), hexp(half), hlog(half), hsqrt(half), hrsqrt(half),
-    hrcp(half), hsin(half), hcos(half);
+half __float2half(float), __ushort_as_half(ushort);
+#define __KC_UNARY(f) template <class T> T f(T);
+__KC_EACH(__KC_UNARY, hexp, hlog, hsqrt, hrsqrt, hrcp, hsin) __KC_UNARY(hcos)
 nv_bfloat16 __float2bfloat16(float);
 extern "C" int printf(const char *, ...);
 extern "C" void *memcpy(void *, const void *, size_t), *memset(void *, int, size_t);
@@ -251,16 +278,19 @@ size_t __cvta_generic_to_shared(const void *);
 #define __KC_SHUFFLE(f) template <class T> T f(T, int, int = 0); template <class T> T f##_sync(unsigned long long, T, int, int = 0);
 __KC_SHUFFLE(__shfl) __KC_SHUFFLE(__shfl_up) __KC_SHUFFLE(__shfl_down) __KC_SHUFFLE(__shfl_xor)
 #define __KC_VOTE(f) template <class T> T __##f##_sync(uint, T);
+uint __match_all_sync(uint, long long, int *), __fns(uint, uint, int), __funnelshift_lc(uint, uint, uint), __funnelshift_rc(uint, uint, uint);
+int __dp2a_lo(int, int, int), __dp2a_hi(int, int, int);
+template <class T> T __reduce_xor_sync(uint, T);
 __KC_EACH(__KC_VOTE, reduce_add, reduce_min, reduce_max, reduce_and, reduce_or, match_any)
 #define __KC_LOAD(f) template <class T> T __ld##f(const T *);
 __KC_LOAD(g) __KC_LOAD(ca) __KC_LOAD(cg) __KC_LOAD(cs) __KC_LOAD(lu) __KC_LOAD(cv)
 template <class T> struct __kc_same { typedef T type; };
 #define __KC_STORE(f) template <class T> void __st##f(T *, typename __kc_same<T>::type);
 __KC_STORE(wb) __KC_STORE(cg) __KC_STORE(cs) __KC_STORE(wt)
-#define __KC_ATOMIC(f) template <class T, class... U> T atomic##f(T *, U...);
+#define __KC_SCOPE(f) template <class T, class... U> T atomic##f(T *, U...);
+#define __KC_ATOMIC(f) __KC_SCOPE(f) __KC_SCOPE(f##_block) __KC_SCOPE(f##_system)
 __KC_EACH(__KC_ATOMIC, Add, Sub, Exch, Min, Max, CAS)
-__KC_EACH(__KC_ATOMIC, Inc, Dec, And, Or, Xor, Add_block)
-__KC_EACH(__KC_ATOMIC, Add_system, Exch_system, CAS_system, Min_block, Max_block, CAS_block)
+__KC_EACH(__KC_ATOMIC, Inc, Dec, And, Or, Xor, AddNoRet)
 template <class T> T unsafeAtomicAdd(T *, T);
 
 template <class T, int = 1, cudaTextureReadMode = cudaReadModeElementType>
@@ -290,15 +320,29 @@ typedef double2 cuDoubleComplex, cufftDoubleComplex;
   inline T##2 cuConj##f(T##2 z) { return {z.x, -z.y}; }                                      \
   inline T##2 cuCadd##f(T##2 a, T##2 b) { return {a.x + b.x, a.y + b.y}; }                   \
   inline T##2 cuCsub##f(T##2 a, T##2 b) { return {a.x - b.x, a.y - b.y}; }                   \
-  inline T##2 cuCmul##f(T##2 a, T##2 b) { return {a.x * b.x - a.y * b.y, a.x * b.y + a.y * b.x}; }
+  inline T##2 cuCmul##f(T##2 a, T##2 b) { return {a.x * b.x - a.y * b.y, a.x * b.y + a.y * b.x}; } \
+  inline T##2 cuCfma##f(T##2 a, T##2 b, T##2 c) { return cuCadd##f(cuCmul##f(a, b), c); }    \
+  inline T cuCabs##f(T##2 z) { return hypot(z.x, z.y); }                                     \
+  inline T##2 cuCdiv##f(T##2 a, T##2 b) {                                                    \
+    T scale = 1 / (fabs(b.x) + fabs(b.y)), x = b.x * scale, y = b.y * scale;                 \
+    T##2 z = cuCmul##f({a.x * scale, a.y * scale}, {x, -y});                                 \
+    scale = 1 / (x * x + y * y);                                                             \
+    return {z.x * scale, z.y * scale};                                                       \
+  }
 __KC_COMPLEX(float, make_cuFloatComplex, f) __KC_COMPLEX(double, make_cuDoubleComplex, )
+inline float2 make_cuComplex(float re, float im) { return {re, im}; }
+inline float2 cuComplexDoubleToFloat(double2 z) { return {float(z.x), float(z.y)}; }
+inline double2 cuComplexFloatToDouble(float2 z) { return {z.x, z.y}; }
 
 namespace std {
 using ::size_t, ::ptrdiff_t, ::int8_t, ::int16_t, ::int32_t, ::int64_t, ::uint8_t, ::uint16_t,
     ::uint32_t, ::uint64_t, ::min, ::max, ::abs, ::fabs, ::sqrt, ::exp, ::log, ::pow, ::sin, ::cos,
     ::tanh, ::floor, ::ceil, ::round, ::fmin, ::fmax, ::fma, ::erf, ::isnan, ::isinf, ::isfinite,
     ::log2, ::exp2, ::log10, ::tan, ::atan, ::atan2, ::asin, ::acos, ::fmod, ::trunc, ::copysign,
-    ::sqrtf, ::expf, ::logf, ::fabsf, ::uintptr_t, ::memcpy, ::memset;
+    ::sqrtf, ::expf, ::logf, ::fabsf, ::uintptr_t, ::memcpy, ::memset, ::sinh, ::cosh, ::log1p, ::expm1,
+    ::erfc, ::hypot, ::cbrt, ::rint, ::nearbyint, ::lround, ::ldexp, ::frexp, ::modf, ::signbit,
+    ::lgamma, ::tgamma, ::asinh, ::acosh, ::atanh, ::remainder, ::powf, ::sinf, ::cosf, ::tanhf,
+    ::fminf, ::fmaxf, ::floorf, ::ceilf, ::roundf, ::intptr_t, ::printf;
 }
 
 namespace cooperative_groups {
@@ -326,6 +370,7 @@ struct coalesced_group : thread_group {
   int any(int p) const { return __any(p); }
   int all(int p) const { return __all(p); }
   uint ballot(int p) const { return __ballot(p); }
+  template <class T> uint match_any(T v) const { return __match_any_sync(~0u, v); }
   uint meta_group_rank() const { return __kc_rank() / __size; }
   uint meta_group_size() const { return (__kc_size() + __size - 1) / __size; }
 };
@@ -356,6 +401,13 @@ template <class T> struct greater { T operator()(T a, T b) const { return a < b 
 template <class Group, class T, class Op> T reduce(const Group &group, T value, Op op) {
   for (int by = group.size() / 2; by > 0; by /= 2) value = op(value, group.shfl_xor(value, by));
   return value;
+}
+template <class Group, class T, class Op = plus<T>> T inclusive_scan(const Group &group, T value, Op op = {}) {
+  for (int by = 1; by < group.size(); by *= 2) value = op(value, group.shfl_up(value, by));
+  return value;
+}
+template <class Group, class T, class Op = plus<T>> T exclusive_scan(const Group &group, T value, Op op = {}) {
+  return group.shfl_up(inclusive_scan(group, value, op), 1);
 }
 }  // namespace cooperative_groups
 
