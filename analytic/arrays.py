@@ -1,12 +1,44 @@
 """The few operations on columns that all models share."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any, TypeAlias
+import operator
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, TypeAlias, TypeVar
 
-import numpy as np
 from numpy.typing import NDArray
 
+from kernelcast.analytic.tracing import is_traced, np, recordable
+
 Array: TypeAlias = NDArray[Any]
+Key = TypeVar("Key")
+
+
+# values[index], for plain values and an index that a tape may be recording.
+at: Callable[[Array, Any], Array] = recordable(operator.getitem)
+
+
+class Sums(dict[Key, Any]):
+    """Totals by key, which start at 0. Adding makes a new array, so a tape can follow it."""
+
+    def __missing__(self, key: Key) -> float:
+        return 0.0
+
+    def add(self, key: Key, amount: Any) -> None:
+        self[key] = self[key] + amount
+
+
+def rows_where(holds: Array) -> Array:
+    """Plain row numbers. A tape keeps to these rows."""
+    return np.flatnonzero(holds.tolist() if is_traced(holds) else holds)
+
+
+def may_hold(values: Any) -> bool:
+    """Whether any is other than zero. For skipping work: a tape says yes, and needs no guard."""
+    return is_traced(values) or bool(np.count_nonzero(values))
+
+
+def always_holds(values: Any) -> bool:
+    """Whether none is zero. For skipping work: a tape says no, and needs no guard."""
+    return not is_traced(values) and bool(np.count_nonzero(values) == values.size)
 
 
 def distinct_rows(columns: Sequence[Array], rows: int) -> tuple[Array, Array]:
@@ -40,7 +72,7 @@ def clamp(values: Any, low: Any, high: Any) -> Array:
 def quotient(part: Any, whole: Array, otherwise: float = 0.0) -> Array:
     """part / whole, and `otherwise` where nothing was counted."""
     counted = whole > 0
-    if np.count_nonzero(counted) == counted.size:
+    if always_holds(counted):
         return np.asarray(part / whole)
     return np.where(counted, part / np.where(counted, whole, 1), otherwise)
 
@@ -58,5 +90,4 @@ def row_count(columns: Mapping[str, Array]) -> int:
 
 def largest(columns: Mapping[str, Array]) -> Array:
     """For each row, the name of the column with the greatest value."""
-    names: Array = np.array(list(columns), dtype=object)[np.array(list(columns.values())).argmax(0)]
-    return names
+    return at(np.array(list(columns), dtype=object), np.array(list(columns.values())).argmax(0))

@@ -5,10 +5,9 @@ from dataclasses import dataclass, field, fields
 from functools import cached_property
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from kernelcast.analytic.arrays import Array, ceil_div
 from kernelcast.analytic.ir.tree import MATRIX_TYPES, Line
+from kernelcast.analytic.tracing import np
 
 SECTOR_BYTES, LINE_BYTES = 32, 128
 # Operations in one VLIW bundle.
@@ -186,7 +185,7 @@ class Profile:
         extra = np.zeros(len(self))
         for (stage, name), amount in self.by_stage.items():
             if name == total:
-                extra += self.by_stage[stage, f"{total}_on_all_warps"] - amount
+                extra = extra + (self.by_stage[stage, f"{total}_on_all_warps"] - amount)
         return extra * (self.counts["barriers"] > 0)
 
     @cached_property

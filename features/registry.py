@@ -31,6 +31,7 @@ class Registry:
         self.extractors: dict[str, list[FeatureExtractor]] = {}
         self.devices: dict[str, list[Device]] = {}
         self.broken: dict[str, str] = {}
+        self._by_name: dict[object, Device] = {}
 
     def register(self, name: str, plugin: object) -> None:
         """Add a module or an object with hooks. A broken one is named and skipped."""
@@ -49,6 +50,7 @@ class Registry:
             warnings.warn(f"Skipped the plugin {name!r}: {self.broken[name]}", stacklevel=2)
         else:
             self.extractors[name], self.devices[name] = extractors, devices
+            self._by_name = {device.name: device for device in reversed(self.all_devices())}
 
     def _call(self, hook: str, plugin: object) -> list[Any]:
         others = self.manager.get_plugins() - {plugin}
@@ -64,7 +66,7 @@ class Registry:
     def device(self, wanted: "str | os.PathLike[str] | Device") -> Device:
         """The device with this name or alias, or in this file."""
         if isinstance(wanted, str | os.PathLike):
-            return find_device(wanted, self.all_devices())
+            return self._by_name.get(wanted) or find_device(wanted, self.all_devices())
         if not hasattr(wanted, "family"):
             raise KernelcastError(f"The device must be a name or a path, not {wanted!r}.")
         return wanted
@@ -97,6 +99,10 @@ class Registry:
         }
         restored: Any = kind.model_validate(fields)
         return self.device(restored)
+
+
+def is_built_in(extractor: FeatureExtractor) -> bool:
+    return type(extractor).__module__.startswith("kernelcast.")
 
 
 def _require(items: list[Any], *attributes: str) -> None:

@@ -6,14 +6,13 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-import numpy as np
-
 from kernelcast.analytic.arrays import Array, distinct_rows, row_count
 from kernelcast.analytic.configurations import complete, whole_space
 from kernelcast.analytic.errors import KernelcastError
 from kernelcast.analytic.frontends import frontend_of
 from kernelcast.analytic.kernel import Kernel
 from kernelcast.analytic.spec.names import spelling
+from kernelcast.analytic.tracing import np
 from kernelcast.features.hooks import DOUBTFUL, FEATURE, REQUIRED, Device, FeatureExtractor, Request
 from kernelcast.features.registry import registry
 from kernelcast.parallel import stream

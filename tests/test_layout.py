@@ -53,8 +53,18 @@ def test_no_modules_or_folders_import_each_other():
         ("analytic", ["analytic"]),
         ("features", ["analytic", "features"]),
         ("datasets", ["analytic", "datasets"]),
-        ("analytic/ir", ["analytic/ir"]),
-        ("analytic/spec", ["analytic/spec", "analytic/ir", "analytic/errors", "analytic/arrays"]),
+        ("analytic/tracing", ["analytic/tracing"]),
+        ("analytic/ir", ["analytic/ir", "analytic/tracing"]),
+        (
+            "analytic/spec",
+            [
+                "analytic/spec",
+                "analytic/ir",
+                "analytic/errors",
+                "analytic/arrays",
+                "analytic/tracing",
+            ],
+        ),
         (
             "analytic/executor",
             ["analytic/executor", "analytic/spec", "analytic/ir", "analytic/errors"],

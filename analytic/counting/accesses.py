@@ -6,8 +6,6 @@ from dataclasses import dataclass
 from functools import lru_cache, reduce
 from typing import Any
 
-import numpy as np
-
 from kernelcast.analytic.arrays import Array, distinct_rows
 from kernelcast.analytic.counting.compiler import Compilation
 from kernelcast.analytic.counting.merging import merged_accesses
@@ -15,6 +13,7 @@ from kernelcast.analytic.ir.algebra import split
 from kernelcast.analytic.ir.evaluate import by_axis
 from kernelcast.analytic.ir.terms import ONE, REMEMBERED, Term, by_factor
 from kernelcast.analytic.ir.tree import Access, Branch, Path
+from kernelcast.analytic.tracing import np, one_step
 
 _WIDEST_BYTES = 16
 
@@ -99,13 +98,9 @@ def _merge(
             for column in (table[strides[counter]], copies)
         ),
     ]
-    rows, group = distinct_rows(columns, table.rows)
-    merged = np.array(
-        [_merged(row, len(members), first.width) for row in np.array(columns).T[rows].tolist()],
-        dtype=float,
-    )[group]
+    merged = _merged_rows(np.array(columns), len(members), first.width)
     copies = reduce(np.multiply, side_by_side.values(), np.ones(table.rows))
-    elements, instructions = merged.T[:2] / copies
+    elements, instructions = merged[0] / copies, merged[1] / copies
     width = first.width * 2 ** np.rint(np.log2(elements / instructions)).astype(np.int64)
     return Group(
         members,
@@ -114,8 +109,15 @@ def _merge(
         elements * share,
         width,
         instructions * batch,
-        merged[:, 2],
+        merged[2],
     )
+
+
+@one_step
+def _merged_rows(columns: Array, members: int, width: int) -> Array:
+    first, group = distinct_rows(list(columns), columns.shape[1])
+    merged = [_merged(row, members, width) for row in columns.T[first].tolist()]
+    return np.array(merged, dtype=float)[group].T
 
 
 def _merged(row: list[int], members: int, width: int) -> tuple[int, int, int]:

@@ -28,7 +28,7 @@ def bundles(compilation: Compilation, issued: Mapping[tuple[Path, str], Array]) 
         wide = sum(amounts.get(name, 0) for name in ("sfu", "convert"))
         packed = np.maximum((sum(slots) - wide * (SLOTS - 1)) / SLOTS, wide)
         chained = depth * compilation.execution.frequency(path).warps
-        total += np.minimum(np.maximum(packed, chained), sum(amounts.values()))
+        total = total + np.minimum(np.maximum(packed, chained), sum(amounts.values()))
     return total
 
 

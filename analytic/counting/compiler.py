@@ -3,9 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
-import numpy as np
-
-from kernelcast.analytic.arrays import Array, clamp
+from kernelcast.analytic.arrays import Array, always_holds, clamp, may_hold
 from kernelcast.analytic.counting.execution import Execution
 from kernelcast.analytic.ir.terms import Term, is_fixed, varies
 from kernelcast.analytic.ir.tree import (
@@ -22,6 +20,7 @@ from kernelcast.analytic.ir.tree import (
     may_alias,
     traverse,
 )
+from kernelcast.analytic.tracing import np
 
 # Without a pragma, a loop of known length is unrolled if that gives no more instructions than this.
 _FULL_UNROLL_SIZE = 400
@@ -99,14 +98,14 @@ class Compilation:
         full = np.where(pragma > 0, trips <= pragma, trips * size <= allowance)
         is_known = self._has_known_length(loop)
         self.full[loop] = full = (full | (trips <= 1)) & is_known
-        if np.count_nonzero(full) == len(full):
+        if always_holds(full):
             self.factor[loop] = self.in_flight[loop] = trips
             return
         most = np.where((size <= _TINY_SIZE) & (self.execution.target.capability >= 70), 16, 4)
         automatic = np.where(
             has_loop, 1, clamp(2 ** np.floor(np.log2(_PARTIAL_UNROLL_SIZE / size)), 1, most)
         )
-        if is_known and (too_large := ~full & (pragma == FULL_UNROLL)).any():
+        if is_known and may_hold(too_large := ~full & (pragma == FULL_UNROLL)):
             factors = np.arange(1, 65)[:, None]
             fits = (factors * size <= allowance) & (np.rint(trips) % factors == 0)
             automatic = np.where(too_large, np.maximum((factors * fits).max(axis=0), 1), automatic)
@@ -166,7 +165,7 @@ class Compilation:
                 break
             elif region.counter in leaves:
                 movable = movable & self.full[region]
-                if not np.count_nonzero(movable):
+                if not may_hold(movable):
                     break
             else:
                 share = share / np.maximum(self.execution.trips(path[:depth]) * movable, 1)

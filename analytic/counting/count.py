@@ -3,16 +3,13 @@
 from collections import defaultdict
 from functools import reduce
 from typing import Any
-from weakref import WeakKeyDictionary
 
-import numpy as np
-
-from kernelcast.analytic.arrays import Array, ceil_div, clamp, quotient
+from kernelcast.analytic.arrays import Array, Sums, at, ceil_div, clamp, may_hold, quotient
 from kernelcast.analytic.counting.accesses import Group, group_accesses
 from kernelcast.analytic.counting.bundles import bundles
 from kernelcast.analytic.counting.chains import chains
 from kernelcast.analytic.counting.compiler import Compilation
-from kernelcast.analytic.counting.execution import Execution, Samples, is_certain, varies_by_lane
+from kernelcast.analytic.counting.execution import Execution, is_certain
 from kernelcast.analytic.counting.footprint import locality
 from kernelcast.analytic.counting.heaviest import UNEVEN, heaviest
 from kernelcast.analytic.counting.layouts import layouts
@@ -24,6 +21,7 @@ from kernelcast.analytic.counting.registers import (
     pressure,
     register_limit,
 )
+from kernelcast.analytic.counting.sampler import samples_of, varies_by_lane
 from kernelcast.analytic.counting.stages import Stages
 from kernelcast.analytic.counting.strides import heaviest_strides
 from kernelcast.analytic.counting.table import Table
@@ -45,6 +43,7 @@ from kernelcast.analytic.ir.tree import (
 from kernelcast.analytic.profile import EVENTS, LINE_BYTES, SECTOR_BYTES, WORK, Profile
 from kernelcast.analytic.recorded import COLD
 from kernelcast.analytic.target import Target
+from kernelcast.analytic.tracing import np
 
 # The most loads that one warp keeps in flight.
 _GLOBAL_BATCH, _SHARED_BATCH = 16, 8
@@ -60,7 +59,6 @@ _STAGED = {
     **{f"shared_{kind}_wavefronts": "shared_wavefronts" for kind in ("load", "store", "atomic")},
     **{f"global_{kind}_sectors": "global_sectors" for kind in ("load", "store", "atomic")},
 }
-_samples: WeakKeyDictionary[Program, Samples] = WeakKeyDictionary()
 
 
 class Counter:
@@ -78,16 +76,14 @@ class Counter:
         self.program = program
         self.table = table
         self.target = target
-        self.execution = Execution(table, target, _samples.setdefault(program, {}))
-        self.counts = dict(zip(EVENTS, np.zeros((len(EVENTS), table.rows)), strict=True))
-        self.by_line: dict[tuple[Line, str], Any] | None = defaultdict(float) if by_line else None
+        self.execution = Execution(table, target, samples_of(program))
+        self.counts = Sums(zip(EVENTS, np.zeros((len(EVENTS), table.rows)), strict=True))
+        self.by_line: Sums[tuple[Line, str]] | None = Sums() if by_line else None
         self.all_warps = table.blocks * ceil_div(table.threads, target.warp_size)
         self.all_threads = table.blocks * table.threads
-        self._certain: dict[str, Any] = dict(
-            zip(WORK, np.zeros((len(WORK), table.rows)), strict=True)
-        )
+        self._certain = Sums(zip(WORK, np.zeros((len(WORK), table.rows)), strict=True))
         self._is_uneven: dict[Path, bool] = {}
-        self._by_path: dict[Path, dict[str, Any]] = defaultdict(lambda: defaultdict(float))
+        self._by_path: dict[Path, Sums[str]] = defaultdict(Sums)
         for test, reason in program.requirements:
             if not varies(test, "thread", "block", "counter"):
                 self.execution.reject(table[test] == 0, reason)
@@ -100,25 +96,25 @@ class Counter:
         self.stages = Stages(self.compilation)
         self.pipelines = Pipelines(self.compilation)
         self._matrix_warps = np.zeros(table.rows)
-        self._arithmetic: dict[tuple[tuple[int, Path], str, Line], Any] = defaultdict(float)
+        self._arithmetic: Sums[tuple[tuple[int, Path], str, Line]] = Sums()
         # A warp's arithmetic by straight-line block and class, on the targets that need it.
-        self._by_block: dict[tuple[Path, str], Any] = defaultdict(float)
+        self._by_block: Sums[tuple[Path, str]] = Sums()
 
     def add(self, event: str, amount: Any, line: Line) -> None:
-        self.counts[event] += amount
+        self.counts.add(event, amount)
         if event in _STAGED:
             self.stages.add(_STAGED[event], amount)
         if self.by_line is not None:
-            self.by_line[line, event] += amount
+            self.by_line.add((line, event), amount)
         if (path := self.stages.place[1]) not in self._is_uneven:
             self._is_uneven[path] = bool((self.execution.frequency(path).peak > UNEVEN).any())
         if self._is_uneven[path]:
-            self._by_path[path][event] += amount
+            self._by_path[path].add(event, amount)
 
     def issue(self, event: str, path: Path, times: Any, line: Line) -> Array:
         """Count an instruction that each warp issues `times` times at the end of the path."""
         amount: Array = self.execution.frequency(path).warps * self.all_warps * times
-        if np.count_nonzero(amount):
+        if may_hold(amount):
             self.add(event, amount, line)
             self.add("instructions", amount, line)
         return amount
@@ -126,17 +122,17 @@ class Counter:
     def arithmetic(self, name: str, times: Any, line: Line) -> None:
         """A straight-line block's operations are added up first, and counted together."""
         line = self.program.line if self.by_line is None else line
-        self._arithmetic[self.stages.place, name, line] += times
+        self._arithmetic.add((self.stages.place, name, line), times)
 
     def _count_arithmetic(self) -> None:
         for (place, name, line), times in self._arithmetic.items():
             self.stages.place, path = place, place[1]
             issued = self.issue(f"warp_{name}", path, times, line)
             if self.target.is_vliw or self.target.by_half_warp:
-                self._by_block[path, name] += issued / self.all_warps
+                self._by_block.add((path, name), issued / self.all_warps)
             done = self.execution.frequency(path).threads * self.all_threads * times
             self.add(name, done, line)
-            self._certain[name] += done * is_certain(path)
+            self._certain.add(name, done * is_certain(path))
 
     def profile(self) -> Profile:
         table = self.table
@@ -154,7 +150,7 @@ class Counter:
                     self.arithmetic(name, times, node.line)
                     if self.by_line is not None and purpose(node):
                         warps = self.execution.frequency(path).warps * self.all_warps
-                        self.by_line[node.line, f"{purpose(node)}_{name}"] += warps * times
+                        self.by_line.add((node.line, f"{purpose(node)}_{name}"), warps * times)
             elif isinstance(node, Barrier):
                 passed = self.issue("barriers", path, 1, node.line)
                 self.add("grid_barriers", passed * node.is_for_grid, node.line)
@@ -196,7 +192,7 @@ class Counter:
             warp_size=self.target.warp_size,
             block=table.side_by_side(BLOCK),
             grid=table.side_by_side(GRID),
-            counts=self.counts,
+            counts=dict(self.counts),
             static_shared_bytes=table[sum((b.size_bytes for b in shared), ZERO)],
             dynamic_shared_bytes=table.columns["launch.shared_bytes"],
             registers=registers,
@@ -231,7 +227,9 @@ class Counter:
         work = issued * self.table[node.multiply_adds]
         self.add(f"matrix_{node.element}", work, node.line)
         self.add("matrix_operand_bytes", issued * self.table[node.operand_bytes], node.line)
-        self._certain[f"matrix_{node.element}"] += work * is_certain(path)
+        self._certain[f"matrix_{node.element}"] = self._certain[
+            f"matrix_{node.element}"
+        ] + work * is_certain(path)
         if node.issuer == "pair":
             self.add("matrix_by_pairs", work, node.line)
         elif node.issuer != "block":
@@ -368,7 +366,7 @@ class Counter:
             if (first.buffer.space, first.kind, first.width) == ("shared", "load", 4):
                 loads = self.execution.frequency(path).warps * group.instructions
                 folded = np.minimum(loads, self._by_block[path, "fp32"])
-                self._by_block[path, "fp32"] -= folded
+                self._by_block.add((path, "fp32"), -folded)
                 self.stages.move_to(first, path)
                 self.add("instructions", -folded * self.all_warps, first.line)
 
@@ -420,12 +418,13 @@ class Counter:
             for r in (estimate.registers, estimate.least)
         )
         spill_bytes = exact_or("spill_bytes", estimate.spill_bytes)
-        if np.count_nonzero(spill_bytes):
+        if may_hold(spill_bytes):
             # Each spilled word goes out once in each pass over the hottest code.
             paths = dict.fromkeys(path for _, path in self.compilation.nodes)
             heat = np.array([self.execution.frequency(path).warps for path in paths])
             passes = heat / np.array([self.compilation.copies(path) for path in paths])
-            traffic = passes[heat.argmax(axis=0), np.arange(self.table.rows)] * spill_bytes / 4
+            traffic = at(passes, (heat.argmax(axis=0), np.arange(self.table.rows)))
+            traffic = traffic * spill_bytes / 4
             self.issue("local_store_requests", (), traffic, self.program.line)
             loads = self.issue("local_load_requests", (), traffic * _RELOADS, self.program.line)
             self.add("global_load_waits", loads / _GLOBAL_BATCH, self.program.line)

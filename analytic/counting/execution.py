@@ -3,45 +3,22 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from functools import lru_cache
-from typing import Any, TypeAlias
+from typing import Any
 
-import numpy as np
-
-from kernelcast.analytic.arrays import Array, ceil_div, distinct_rows, quotient, reject
+from kernelcast.analytic.arrays import Array, distinct_rows, quotient, reject
+from kernelcast.analytic.counting.sampler import EFFORT, TOLERANCE, Sampler, Samples
 from kernelcast.analytic.counting.sampling import (
-    GROWTH,
-    Points,
     control,
     control_leaves,
-    is_stepped,
 )
 from kernelcast.analytic.counting.table import Table, columns_behind
-from kernelcast.analytic.counting.transactions import (
-    half_warp_transactions,
-    l1_passes,
-    most_alike,
-    segments,
-    wavefronts,
-)
 from kernelcast.analytic.executor.loaded import GUESSED_TRIPS
-from kernelcast.analytic.ir.evaluate import MAX_STEPS, by_axis, guessed
-from kernelcast.analytic.ir.geometry import THREADS
+from kernelcast.analytic.ir.evaluate import MAX_STEPS, guessed
 from kernelcast.analytic.ir.semantics import ENDLESS
-from kernelcast.analytic.ir.terms import FALSE, Term, is_fixed, leaves_of, varies
+from kernelcast.analytic.ir.terms import FALSE, Term, is_fixed, leaves_of
 from kernelcast.analytic.ir.tree import Access, Branch, Line, Loop, Path, Region
-from kernelcast.analytic.profile import LINE_BYTES, SECTOR_BYTES
 from kernelcast.analytic.target import Target
-
-_CONFIGS_PER_PASS = 128
-# Sampling goes on until its standard error is this small. Beyond twice that, a note says so.
-_TOLERANCE = 0.01
-# The same for what a request costs. That error ignores the strata, and so overstates.
-_ADDRESS_TOLERANCE = 0.02
-# The greatest effort, and that where loops must be stepped through.
-_EFFORT, _EFFORT_STEPPED = 2, 1
-# A program keeps this many of its latest samples of single configurations, of about 2 kB each.
-_MOST_RECENT = 256
-Samples: TypeAlias = dict[object, dict[object, Array]]
+from kernelcast.analytic.tracing import np
 
 
 @dataclass(frozen=True)
@@ -58,8 +35,8 @@ class Frequency:
 class Execution:
     """Runs one program over a table of configurations."""
 
-    def __init__(self, table: Table, target: Target, recent: Samples | None = None) -> None:
-        self._recent = {} if recent is None else recent
+    def __init__(self, table: Table, target: Target, samples: Samples | None = None) -> None:
+        self._samples = samples or Samples()
         self.table = table
         self.target = target
         self.problems = np.full(table.rows, "", dtype=object)
@@ -69,6 +46,10 @@ class Execution:
         self._sampled: dict[Path, Frequency] = {(): Frequency(ones, ones, ones, nowhere)}
         self._frequencies: dict[Path, Frequency] = {}
         self._trips: dict[tuple[Path, bool], Array] = {}
+
+    def on(self, table: Table) -> "Execution":
+        """The same program on another table."""
+        return Execution(table, self.target, self._samples)
 
     def reject(self, rows: Array, reason: str) -> None:
         reject(self.problems, rows, reason)
@@ -85,7 +66,7 @@ class Execution:
         """As `happens`, from one small sample. It may miss what is rare."""
         needed, factor = self._split((*path, Branch(condition, line)), ())
         if needed not in self._sampled:
-            self._sample(needed, (), {}, effort=0 if condition is control(needed[-1]) else _EFFORT)
+            self._sample(needed, (), {}, effort=0 if condition is control(needed[-1]) else EFFORT)
         return np.asarray(self._sampled[needed].warps * factor > 0)
 
     def check(self, path: Path) -> None:
@@ -162,149 +143,32 @@ class Execution:
         path: Path,
         accesses: Sequence[Access],
         widths: dict[Access, Array],
-        effort: int = _EFFORT,
+        effort: int = EFFORT,
     ) -> dict[Access, Array]:
         """`effort` is the most that it takes."""
         leaves = control_leaves(path) | leaves_of(access.address for access in accesses)
         table, group = self.table.distinct(leaves)
         used = {a: sorted(set(widths[a].tolist())) if a in widths else [a.width] for a in accesses}
-        if table.rows == 1:  # another size, device or configuration may have sampled the same
-            values = (table.columns[name][0].item() for name in columns_behind(leaves))
-            key = (
-                path,
-                *((a, *w) for a, w in used.items()),
-                *values,
-                self.target.memory_rules,
-                effort,
-            )
-            whole = self._recent.pop(key, None) or self._until_precise(table, path, used, effort)
-            self._recent[key] = whole
-            if len(self._recent) > _MOST_RECENT:
-                del self._recent[next(iter(self._recent))]
+        sampler = Sampler(self.target, path, used, effort)
+        if table.rows == 1:
+            whole = self._samples.of(sampler, {n: table.columns[n] for n in columns_behind(leaves)})
         else:
-            whole = self._until_precise(table, path, used, effort)
+            whole = sampler(table)
         if self.table.rows > 1:
             whole = {key: values[..., group] for key, values in whole.items()}
         if path and effort:
             text = "how often this runs was sampled, and may be off by more than 5%"
-            self.note(whole["error"] > 2 * _TOLERANCE, f"{path[-1].line}: {text}")
+            self.note(whole["error"] > 2 * TOLERANCE, f"{path[-1].line}: {text}")
         for depth in sorted(set(whole["endless"].tolist()) - {0}):
             self.reject(whole["endless"] == depth, _never_ends(path[depth - 1]))
         self._sampled.setdefault(path, Frequency(*(whole[one.name] for one in fields(Frequency))))
-        costs = {access: whole[access, options[0]] for access, options in used.items()}
-        for access, options in used.items():
-            for width in options[1:]:
-                costs[access] = np.where(
-                    widths[access] == width, whole[access, width], costs[access]
-                )
+        costs = {}
+        for position, (access, (first, *others)) in enumerate(used.items()):
+            costs[access] = whole[position, first]
+            for width in others:
+                is_own = widths[access] == width
+                costs[access] = np.where(is_own, whole[position, width], costs[access])
         return costs
-
-    def _until_precise(
-        self,
-        table: Table,
-        path: Path,
-        accesses: dict[Access, list[int]],
-        most: int,
-        effort: int = 0,
-    ) -> dict[object, Array]:
-        step = max(_CONFIGS_PER_PASS // GROWTH**effort, 1)
-        parts = [
-            self._pass(table.take(slice(start, start + step)), path, accesses, effort)
-            for start in range(0, table.rows, step)
-        ]
-        whole = parts[0]
-        if len(parts) > 1:
-            whole = {key: np.concatenate([part[key] for part in parts], axis=-1) for key in whole}
-        (rough,) = (whole["error"] > _TOLERANCE).nonzero()
-        if len(rough) and effort < min(most, _greatest_effort(path)):
-            for key, values in self._until_precise(
-                table.take(rough), path, accesses, most, effort + 1
-            ).items():
-                whole[key] = whole[key].astype(values.dtype)
-                whole[key][..., rough] = values
-        return whole
-
-    def _pass(
-        self, table: Table, path: Path, accesses: dict[Access, list[int]], effort: int
-    ) -> dict[object, Array]:
-        warp_size = self.target.warp_size
-        points = Points(table, warp_size, path, list(accesses), effort)
-
-        def total(values: Array) -> Array:
-            return np.bincount(points.rows["config"], values, table.rows).astype(float, copy=False)
-
-        weight, mask = points.rows["weight"], points.rows["mask"]
-        lanes = mask.sum(axis=1)
-        taken: Any = 1.0
-        if "chance" in points.rows:
-            chance = points.rows["chance"] * mask
-            taken = 1 - (1 - chance).prod(axis=1)
-            points.rows["density"], lanes = (
-                chance.sum(axis=1) / np.maximum(lanes, 1),
-                chance.sum(axis=1),
-            )
-        threads = total(weight * lanes)
-        if not points.leaves.isdisjoint(THREADS):
-            threads = threads * ceil_div(table.threads, warp_size) / table.threads
-        warps, (most, place) = total(weight * taken), points.peak(weight * taken)
-        result: dict[object, Array] = {
-            "warps": warps,
-            "peak": quotient(most, warps, 1),
-            "place": place,
-            "error": np.maximum(points.error(weight * taken), points.error(weight * lanes)),
-            "threads": threads,
-            "endless": points.endless,
-        }
-        if accesses:
-            weight = points.thin(weight * taken)
-            whole = total(weight)
-        for access, widths in accesses.items():
-            for width in widths:
-                costs = self._request(points, access, width)
-                means = quotient(np.array([total(weight * c) for c in costs]), whole)
-                result[access, width] = means
-                if np.ndim(costs[0]) and not _is_random(access):
-                    misses = weight * (costs[0] - means[0][points.rows["config"]])
-                    error = quotient(np.sqrt(total(misses**2)), whole * means[0])
-                    if (
-                        not effort
-                        and access.buffer.space == "global"
-                        and points.may_hide_patterns(access)
-                    ):
-                        error = np.maximum(error, 1.5 * _ADDRESS_TOLERANCE)
-                    error *= points.samples(access) * _TOLERANCE / _ADDRESS_TOLERANCE
-                    result["error"] = np.maximum(result["error"], error)
-        return result
-
-    def _request(self, points: Points, access: Access, width: int) -> Sequence[Any]:
-        mask = points.rows["mask"]
-        if not varies_by_lane(access) or not len(mask):
-            return [1.0] * 3
-        addresses = points.evaluate(access.address)
-        if np.shape(addresses) != mask.shape:
-            addresses = np.broadcast_to(addresses, mask.shape)
-        if access.lanes:
-            mask = mask & (np.arange(mask.shape[1]) < access.lanes)
-        if access.buffer.space == "shared":
-            if access.kind == "atomic":
-                return (
-                    *wavefronts(addresses, mask, width, self.target),
-                    most_alike(addresses, mask),
-                )
-            return (*wavefronts(addresses, mask, width, self.target), 1.0)
-        sizes = (4, LINE_BYTES) if access.buffer.space == "constant" else (SECTOR_BYTES, LINE_BYTES)
-        if self.target.by_half_warp and access.buffer.space == "global":
-            counts = half_warp_transactions(addresses, mask, points.rows[access], width)
-        else:
-            counts = segments(addresses, mask, points.rows[access], sizes)
-        if access.kind == "atomic":
-            counts.append(most_alike(addresses, mask))
-        else:
-            counts.append(l1_passes(addresses, mask, width, self.target))
-        if "density" in points.rows:  # a segment is touched if any of its lanes takes the branch
-            idle, lanes = 1 - points.rows["density"], mask.sum(axis=1)
-            counts = [quotient(c * (1 - idle ** (lanes / c)), 1 - idle**lanes) for c in counts]
-        return counts
 
 
 @lru_cache(maxsize=1024)
@@ -313,19 +177,5 @@ def is_certain(path: Path) -> bool:
     return not any(control(one).unknown or GUESSED_TRIPS in control(one).leaves for one in path)
 
 
-def varies_by_lane(access: Access) -> bool:
-    return not access.address.leaves.isdisjoint(THREADS)
-
-
-def _greatest_effort(path: Path) -> int:
-    if any(is_stepped(control(region)) and not is_fixed(control(region)) for region in path):
-        return _EFFORT_STEPPED
-    return _EFFORT
-
-
 def _never_ends(loop: Region) -> str:
     return f"{loop.line}: the loop does not end"
-
-
-def _is_random(access: Access) -> bool:
-    return any(part.unknown and varies(part, "thread") for part in by_axis(access.address))

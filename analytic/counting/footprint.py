@@ -8,13 +8,11 @@ from functools import cached_property, reduce
 from itertools import takewhile
 from typing import Any
 
-import numpy as np
-
-from kernelcast.analytic.arrays import Array, clamp, quotient
+from kernelcast.analytic.arrays import Array, Sums, clamp, may_hold, quotient
 from kernelcast.analytic.counting.accesses import Group
 from kernelcast.analytic.counting.bounds import Bounds
 from kernelcast.analytic.counting.execution import Execution, is_certain
-from kernelcast.analytic.counting.lattices import covered, extend, interior
+from kernelcast.analytic.counting.lattices import ascending, covered, extend, interior
 from kernelcast.analytic.counting.pipelines import is_bulk
 from kernelcast.analytic.counting.sampling import control
 from kernelcast.analytic.counting.table import Table
@@ -26,6 +24,7 @@ from kernelcast.analytic.ir.semantics import ENDLESS
 from kernelcast.analytic.ir.terms import AXIS_LEAVES, ONE, ZERO, Term, varies, walk
 from kernelcast.analytic.ir.tree import Branch, Line, Loop, Path
 from kernelcast.analytic.profile import LINE_BYTES, REUSE_DISTANCES, SECTOR_BYTES, WINDOW_BLOCKS
+from kernelcast.analytic.tracing import np
 
 
 @dataclass(frozen=True)
@@ -94,17 +93,17 @@ def locality(
     streams = [_stream(execution, g, *sizes[g[0].path]) for g in together.values()]
 
     # What one iteration of a loop touches is the distance of any reuse that the loop carries.
-    touched: dict[tuple[Loop | None, Any], Any] = defaultdict(float)
+    touched: Sums[tuple[Loop | None, Any]] = Sums()
     for stream in streams:
         for depth, loop in enumerate([None, *stream.loops]):
             touched[loop, stream.ground] = np.maximum(
                 touched[loop, stream.ground], stream.lines[depth]
             )
-    distance: dict[Loop | None, Any] = defaultdict(float)
+    distance: Sums[Loop | None] = Sums()
     for (loop, _), lines in touched.items():
-        distance[loop] += lines * LINE_BYTES
-    reused: dict[Loop | None, Any] = defaultdict(float)
-    events: dict[tuple[str, Line], Any] = defaultdict(float)
+        distance.add(loop, lines * LINE_BYTES)
+    reused: Sums[Loop | None] = Sums()
+    events: Sums[tuple[str, Line]] = Sums()
     longest, sparse = np.zeros((2, table.rows))
     in_step: dict[Any, list[Array]] = defaultdict(list)
     whole: dict[Any, list[tuple[_Stream, Array]]] = defaultdict(list)
@@ -120,19 +119,19 @@ def locality(
         if first.kind == "load":
             carriers = [*stream.loops, stream.loops[-1] if stream.loops else None]
             for loop, saved in zip(carriers, traffic[1:] - traffic[:-1], strict=True):
-                reused[loop] += saved
+                reused.add(loop, saved)
             if not varies(first.address, "block"):
-                events["common_sectors", first.line] += traffic[0]
+                events.add(("common_sectors", first.line), traffic[0])
             if not varies(first.address, "thread") and stream.loops and not is_bulk(first):
-                events["broadcast_misses", first.line] += traffic[0]
+                events.add(("broadcast_misses", first.line), traffic[0])
         elif queued := [steps[group] for group in stream.groups if group in steps]:
             hottest = np.maximum(1 / np.maximum(stream.lines[-1], 1), _hottest(first.address))
             chain = reduce(np.add, queued) * hottest
-            events["atomic_chain", first.line] += np.maximum(chain - longest, 0)
+            events.add(("atomic_chain", first.line), np.maximum(chain - longest, 0))
             longest = np.maximum(longest, chain)
         # A line with one sector in use is fetched in halves all the same.
         own = np.minimum(stream.sectors[-1], traffic[0])
-        sparse += own * clamp(2 * quotient(stream.lines[-1], stream.sectors[-1]) - 1, 0, 1)
+        sparse = sparse + own * clamp(2 * quotient(stream.lines[-1], stream.sectors[-1]) - 1, 0, 1)
         in_step[stream.ground].append(
             np.minimum(stream.sectors[levels:], traffic[0] * blocks / table.blocks)
         )
@@ -145,8 +144,8 @@ def locality(
             repeated = reduce(np.add, parts)[0] - per_buffer[buffer, is_load][-1][0]
             nests = [stream.loops for stream in streams if stream.ground == ground]
             common = [None, *(loop for loop in nests[0] if all(loop in nest for nest in nests))]
-            reused[common[-1]] += repeated * table.blocks
-    windows = np.zeros((2, table.rows, len(WINDOW_BLOCKS)))
+            reused.add(common[-1], repeated * table.blocks)
+    windows = [np.zeros((table.rows, len(WINDOW_BLOCKS)))] * 2
     certain = np.zeros(table.rows)
     for (memory, is_load), parts in per_buffer.items():
         # Other streams through one buffer overlap more the more of it they cover.
@@ -157,13 +156,13 @@ def locality(
         )
         if (size := memory[0].given_bytes) is not ZERO:
             sectors = np.minimum(sectors, np.maximum(np.ceil(table[size] / SECTOR_BYTES), 1))
-        windows[1 - is_load] += sectors.T
+        windows[1 - is_load] = windows[1 - is_load] + sectors.T
         sure = [own for stream, own in whole[memory, is_load] if stream.is_certain]
-        certain += np.minimum(reduce(np.maximum, sure, 0 * certain), sectors[-1])
+        certain = certain + np.minimum(reduce(np.maximum, sure, 0 * certain), sectors[-1])
     reuse = np.zeros((table.rows, len(REUSE_DISTANCES)))
     for loop, sectors in reused.items():
-        if np.count_nonzero(sectors):
-            reuse += _binned(distance[loop], sectors)
+        if may_hold(sectors):
+            reuse = reuse + _binned(distance[loop], sectors)
     return Locality(reuse, windows[0], windows[1], certain, sparse, dict(events))
 
 
@@ -234,7 +233,12 @@ def _stream(
 ) -> _Stream:
     path, address = groups[0].path, groups[0].first.address
     forms = dict.fromkeys((address, interior(address)))
-    sectors, lines = np.min([_touched(execution.table, groups, one, sizes) for one in forms], 0)
+    sectors, lines = (
+        reduce(np.minimum, found)
+        for found in zip(
+            *(_touched(execution.table, groups, one, sizes) for one in forms), strict=True
+        )
+    )
     loops = [region for region in path if isinstance(region, Loop)]
     reached = execution.frequency(path).warps > 0
     return _Stream(groups, loops, sectors * reached, lines * reached, iterations)
@@ -248,13 +252,13 @@ def _touched(
     width = groups[0].width if is_bulk(first) else first.width
     parts = {part: stride for part, stride in by_axis(address).items() if part is not ONE}
     # The stride and the count of each part of the address, after one that stands still.
-    lattice = np.zeros((2, 1 + len(parts), *sizes[BLOCKS[0]].shape))
-    lattice[1, 0] = 1
+    still = np.zeros(sizes[BLOCKS[0]].shape)
+    lattice = [(still, still + 1)]
     offsets = np.array([table[split(m.address)[1]] for group in groups for m in group.members])
     grain = np.gcd.reduce(offsets, initial=SECTOR_BYTES)
     loops = [region for region in path if isinstance(region, Loop)]
     sizes = sizes | _longest(table, loops, address, sizes)
-    for position, part in enumerate(sorted(parts, key=lambda part: part.unknown), 1):
+    for part in sorted(parts, key=lambda part: part.unknown):
         stride = parts[part]
         step, count = abs(table.evaluate(stride)), sizes.get(part)
         if count is None:
@@ -270,22 +274,23 @@ def _touched(
             count = np.minimum(points, values)
             step = step * np.where(count > 1, (values - 1) / np.maximum(count - 1, 1e-9), 1)
             # What is counted on from it is then a segment of its own.
-            below = width + (lattice[0] * np.maximum(lattice[1] - 1, 0)).sum(axis=0)
+            below = width + sum(gap * np.maximum(number - 1, 0) for gap, number in lattice)
             step = np.where(is_free & (below > width), np.maximum(step, below), step)
-        lattice[0, position], lattice[1, position] = step, count
+        lattice.append((still + step, still + count))
         if part.op != "thread":
-            grain = np.gcd(grain, table[stride] * (lattice[1, position].max(axis=0) > 1))
-    order = lattice[0].argsort(axis=0, kind="stable")
-    cells = np.arange(order[0].size).reshape(order.shape[1:])
-    steps, lengths = lattice.reshape(2, -1).take(order * cells.size + cells, axis=1)
+            grain = np.gcd(grain, table[stride] * (lattice[-1][1].max(axis=0) > 1))
+    steps, lengths = ascending(*map(np.array, zip(*lattice, strict=True)))
 
     sectors, lines = covered(steps, lengths, width, grain)
     if len(offsets) > 1:  # the box around all offsets, unless they lie far apart
-        offsets.sort(axis=0)
+        offsets = np.sort(offsets, axis=0)
         median = (offsets[len(offsets) // 2] + offsets[(len(offsets) - 1) // 2]) / 2
         longer, spare = extend(steps, offsets - median)
         boxed = covered(steps, lengths + longer, width + spare, grain)
-        sectors, lines = np.minimum(boxed, (sectors * len(offsets), lines * len(offsets)))
+        sectors, lines = (
+            np.minimum(box, one * len(offsets))
+            for box, one in zip(boxed, (sectors, lines), strict=True)
+        )
     return sectors, lines
 
 
@@ -319,6 +324,7 @@ def _longest(
         axes = {leaf for leaf in loop.trips.leaves if leaf.op in AXIS_LEAVES}
         if axes and loop.counter in address.leaves and axes.isdisjoint(address.leaves):
             most = Bounds(table.evaluate, _ranges(sizes | found, -1))(loop.trips)[1]
-            own = found[loop.counter] = sizes[loop.counter].copy()
-            own[-1] = np.where(most < ENDLESS // 2, np.maximum(most, own[-1]), own[-1])
+            *inner, whole = sizes[loop.counter]
+            whole = np.where(most < ENDLESS // 2, np.maximum(most, whole), whole)
+            found[loop.counter] = np.array([*inner, whole])
     return found

@@ -4,15 +4,14 @@ from collections.abc import Mapping
 from dataclasses import replace
 from functools import cache
 
-import numpy as np
-
-from kernelcast.analytic.arrays import Array, ceil_div, quotient
+from kernelcast.analytic.arrays import Array, Sums, at, ceil_div, quotient, rows_where
 from kernelcast.analytic.counting.execution import Execution
 from kernelcast.analytic.counting.table import Table
 from kernelcast.analytic.ir.algebra import Substitution, make
 from kernelcast.analytic.ir.geometry import BLOCKS, FLAT_THREAD
 from kernelcast.analytic.ir.terms import const, term
 from kernelcast.analytic.ir.tree import Branch, Loop, Path, Region
+from kernelcast.analytic.tracing import np
 
 # A path whose heaviest warp does no more than this many times the mean counts as even.
 UNEVEN = 1.25
@@ -40,15 +39,17 @@ def heaviest(
     extra = np.array(
         [(one.peak - 1) * _work(c) for one, c in zip(found, by_path.values(), strict=True)]
     )
-    extra *= is_uneven
-    (rows,) = (extra.sum(axis=0) > _NOTICEABLE * _work(counts)).nonzero()
+    extra = extra * is_uneven
+    rows = rows_where(is_heavy := extra.sum(axis=0) > _NOTICEABLE * _work(counts))
     if not len(rows):
         return {}, share
 
     # Run every uneven path again, in the one place where the worst of them peaks.
-    place = np.array([one.place for one in found])[extra.argmax(axis=0)[rows], :, rows]
+    place = at(
+        np.array([one.place for one in found]), (extra.argmax(axis=0)[rows], slice(None), rows)
+    )
     columns = {leaf.data: place[:, axis] for axis, leaf in enumerate(_PLACE)}
-    there = Execution(Table({**table.take(rows).columns, **columns}, len(rows)), execution.target)
+    there = execution.on(Table({**table.take(rows).columns, **columns}, len(rows)))
     pinned = Substitution(dict(zip(BLOCKS, _PLACE, strict=False)))
     warp_size = execution.target.warp_size
     is_the_warp = make("zero", make("div", FLAT_THREAD, const(warp_size)) - _PLACE[-1])
@@ -60,7 +61,10 @@ def heaviest(
             return replace(region, trips=pinned(region.trips))
         return replace(region, condition=pinned(region.condition))
 
-    excess: dict[tuple[str, str], Array] = {}
+    def in_rows(values: Array) -> Array:
+        return values if len(rows) == table.rows else np.bincount(rows, values, table.rows)
+
+    excess: Sums[tuple[str, str]] = Sums()
     in_all, in_block = np.zeros((2, len(rows)))
     for (path, amounts), mean, matters in zip(
         by_path.items(), found, is_uneven[:, rows], strict=True
@@ -77,8 +81,7 @@ def heaviest(
         for unit, ratio in ratios.items():
             for event, amount in amounts.items():
                 part = quotient(amount, counts[event])[rows] * (ratio - 1)
-                excess.setdefault((unit, event), np.zeros(table.rows))[rows] += part
+                excess.add((unit, event), in_rows(part))
         work = (_work(amounts) + np.zeros(table.rows))[rows] * matters * (ratios["block"] >= 1)
         in_all, in_block = in_all + work, in_block + work * ratios["block"]
-    share[rows] = quotient(in_all, in_block, 1)
-    return excess, share
+    return dict(excess), np.where(is_heavy, in_rows(quotient(in_all, in_block, 1)), share)

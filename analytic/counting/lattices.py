@@ -1,15 +1,15 @@
 """Addresses as lattices: a stride and a count for each axis."""
 
+import math
 from functools import lru_cache
 from typing import Any
 
-import numpy as np
-
-from kernelcast.analytic.arrays import Array
+from kernelcast.analytic.arrays import Array, always_holds, at
 from kernelcast.analytic.ir.algebra import Substitution
 from kernelcast.analytic.ir.evaluate import operations_in
 from kernelcast.analytic.ir.terms import AXIS_LEAVES, REMEMBERED, Term, is_fixed, varies
 from kernelcast.analytic.profile import LINE_BYTES, SECTOR_BYTES
+from kernelcast.analytic.tracing import np
 
 
 class _Interior(Substitution):
@@ -33,17 +33,25 @@ def interior(address: Term) -> Term:
     )
 
 
+def ascending(strides: Array, counts: Array) -> tuple[Array, Array]:
+    """Both in the order of the strides."""
+    order = strides.argsort(axis=0, kind="stable")
+    size = math.prod(order.shape[1:])
+    cells = order * size + np.arange(size).reshape(order.shape[1:])
+    return at(strides.ravel(), cells), at(counts.ravel(), cells)
+
+
 def extend(strides: Array, offsets: Array) -> tuple[Array, Array]:
     """Express offsets in steps along the axes. Return the steps added, and the bytes left."""
     left = offsets[:, None]
-    longer = np.zeros(strides.shape)
+    longer = []
     for axis in range(len(strides) - 1, 0, -1):
         steps = np.trunc(left / np.maximum(strides[axis], 1) + np.sign(left) * 0.1) * (
             strides[axis] > 0
         )
-        longer[axis] = steps.max(axis=0) - steps.min(axis=0)
+        longer.append(steps.max(axis=0) - steps.min(axis=0))
         left = left - steps * strides[axis]
-    return longer, left.max(axis=0) - left.min(axis=0)
+    return np.array([0 * strides[0], *longer[::-1]]), left.max(axis=0) - left.min(axis=0)
 
 
 def covered(strides: Array, counts: Array, width: Any, grain: Array) -> tuple[Array, Array]:
@@ -59,7 +67,7 @@ def covered(strides: Array, counts: Array, width: Any, grain: Array) -> tuple[Ar
     ):
         runs = inner * outer
         joins = (runs == 1) & (stride <= np.maximum(run, SECTOR_BYTES))
-        if np.count_nonzero(joins) < joins.size:
+        if not always_holds(joins):
             clears = ~joins & (stride >= extent) & (count > 1)
             overlapped = np.minimum(outer * count, outer + span / pitch)
             inner = np.where(clears, runs, inner)

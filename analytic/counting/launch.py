@@ -1,9 +1,7 @@
 """From a kernel and its configurations to a Profile."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
-
-import numpy as np
 
 from kernelcast.analytic.arrays import Array, reject
 from kernelcast.analytic.configurations import holds
@@ -12,7 +10,7 @@ from kernelcast.analytic.counting.numbers import from_numbers
 from kernelcast.analytic.counting.table import Table
 from kernelcast.analytic.counting.tiles.count import TileCounter
 from kernelcast.analytic.errors import KernelcastError
-from kernelcast.analytic.frontends import frontend_of
+from kernelcast.analytic.frontends import Frontend, frontend_of
 from kernelcast.analytic.ir.geometry import CAPABILITY, CLOCK_STEP, CLUSTER
 from kernelcast.analytic.ir.terms import AXIS_LEAVES, varies
 from kernelcast.analytic.ir.tiles import TileProgram
@@ -25,6 +23,7 @@ from kernelcast.analytic.spec.buffers import size_column
 from kernelcast.analytic.spec.expressions import evaluate
 from kernelcast.analytic.spec.source import TRITON
 from kernelcast.analytic.target import Target
+from kernelcast.analytic.tracing import np, one_step
 
 _ROWS_PER_PASS = 16_384
 # So long that the polling of all resident warps takes less.
@@ -80,7 +79,13 @@ def programs(
     # An argument of Triton's may be a constexpr, or decide one through a heuristic.
     args = [*kernel.args, *kernel.derived] if kernel.language == TRITON else []
     parameters = {name: table.columns[name][rows] for name in (*kernel.parameters, *args)}
-    for group, program in frontend_of(kernel, target).programs(parameters, len(rows)):
+    frontend = frontend_of(kernel, target)
+    found: Iterable[tuple[Array, Program | str]] = (
+        frontend.programs(parameters, len(rows))
+        if len(rows) > 1
+        else [(np.arange(1), _program_of(frontend, parameters))]
+    )
+    for group, program in found:
         own = rows[group]
         for test, reason in [] if isinstance(program, str) else program.requirements:
             if not varies(test, "arg", "launch", *AXIS_LEAVES):  # the compiler refuses these rows
@@ -90,6 +95,12 @@ def programs(
                     own = own[~fails]
         for start in range(0, len(own), most):
             yield own[start : start + most], program
+
+
+@one_step
+def _program_of(frontend: Frontend, row: dict[str, Array]) -> Program | str:
+    ((_, program),) = frontend.programs(row, 1)
+    return program
 
 
 def launches(

@@ -6,7 +6,8 @@ from dataclasses import replace
 
 from kernelcast.analytic.arrays import Array
 from kernelcast.analytic.counting.accesses import Group
-from kernelcast.analytic.counting.execution import Execution, varies_by_lane
+from kernelcast.analytic.counting.execution import Execution
+from kernelcast.analytic.counting.sampler import varies_by_lane
 from kernelcast.analytic.ir.algebra import make
 from kernelcast.analytic.ir.terms import Term, const, term
 from kernelcast.analytic.ir.tree import Buffer, Line

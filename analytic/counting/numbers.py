@@ -3,8 +3,6 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
-import numpy as np
-
 from kernelcast.analytic.arrays import Array, ceil_div
 from kernelcast.analytic.counting.table import Table
 from kernelcast.analytic.counting.transactions import is_uncoalesced
@@ -18,6 +16,7 @@ from kernelcast.analytic.profile import (
 )
 from kernelcast.analytic.recorded import COLD
 from kernelcast.analytic.target import Target
+from kernelcast.analytic.tracing import np
 
 _DEFAULT_REGISTERS = 32
 _LOADS_IN_FLIGHT = 4

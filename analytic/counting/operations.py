@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from kernelcast.analytic.arrays import may_hold
 from kernelcast.analytic.counting.accesses import by_runtime
 from kernelcast.analytic.counting.compiler import Compilation
 from kernelcast.analytic.executor.operators import CONVERT, RECIPROCAL
@@ -53,7 +54,7 @@ class Operations:
             and self.execution.target.capability >= 86
         ):
             yield "int", times  # the ordinary lanes turn integers into floats
-        elif np.count_nonzero(times):
+        elif may_hold(times):
             yield from ((name, times * count) for name, count in node.cost)
 
     def _is_new(self, key: object, path: Path) -> bool:

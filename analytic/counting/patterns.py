@@ -4,8 +4,6 @@ from collections.abc import Callable
 from functools import lru_cache, reduce
 from typing import Any
 
-import numpy as np
-
 from kernelcast.analytic.arrays import Array
 from kernelcast.analytic.counting.table import Table
 from kernelcast.analytic.ir.algebra import make
@@ -19,6 +17,7 @@ from kernelcast.analytic.ir.terms import (
     varies,
     walk,
 )
+from kernelcast.analytic.tracing import np
 
 # The period of what does not repeat. The least common multiple of two shorter ones fits 64 bits.
 NEVER = 2**31

@@ -9,9 +9,7 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import Any, NamedTuple
 
-import numpy as np
-
-from kernelcast.analytic.arrays import Array, quotient
+from kernelcast.analytic.arrays import Array, Sums, quotient
 from kernelcast.analytic.counting.compiler import Compilation
 from kernelcast.analytic.ir.algebra import Substitution
 from kernelcast.analytic.ir.terms import AXIS_LEAVES, ZERO, Term, const, is_fixed, walk
@@ -26,6 +24,7 @@ from kernelcast.analytic.ir.tree import (
     Path,
     Signal,
 )
+from kernelcast.analytic.tracing import np
 
 _MOST_STAGES = 16
 # A matrix operation is as much work as one instruction for this many multiply-adds.
@@ -220,23 +219,23 @@ class Pipelines:
     @cached_property
     def _shares(self) -> dict[Term | bool, Array]:
         """For each pool of copies, the mean bytes of one whose size only a tensor map knows."""
-        totals: dict[Term | bool, Any] = defaultdict(float)
-        copies: dict[Term | bool, Any] = defaultdict(float)
+        totals: Sums[Term | bool] = Sums()
+        copies: Sums[Term | bool] = Sums()
         for node, path in self.nodes:
             if isinstance(node, Loop | Branch):
                 continue
             often = self.execution.frequency(path).threads
             if isinstance(node, Signal) and node.kind == "expect":
                 if (amount := self._typical(node.amount)) is not None:
-                    totals[self._pool(node)] += often * amount
+                    totals.add(self._pool(node), often * amount)
             elif isinstance(node, Copy) and is_bulk(node) and node.buffer.space == "global":
                 often = often * self.receivers(node)
                 if node.bulk_bytes is ZERO:
-                    copies[self._pool(node)] += often
+                    copies.add(self._pool(node), often)
                 elif node.bulk_bytes and (size := self._typical(node.bulk_bytes)) is not None:
-                    totals[self._pool(node)] -= often * size
+                    totals.add(self._pool(node), -often * size)
             elif isinstance(node, Access) and _fills_shared(node):
-                totals[False] += often * node.width
+                totals.add(False, often * node.width)
         shares = {pool: quotient(totals[pool], copies[pool]) for pool in copies if pool in totals}
         return {pool: share for pool, share in shares.items() if (share > 0).any()}
 

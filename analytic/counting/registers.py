@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from kernelcast.analytic.arrays import Array, ceil_div, clamp
+from kernelcast.analytic.arrays import Array, Sums, ceil_div, clamp
 from kernelcast.analytic.counting.accesses import Group
 from kernelcast.analytic.counting.compiler import Compilation
 from kernelcast.analytic.ir.tree import (
@@ -69,9 +69,11 @@ class Allocator:
     per_shared_load: float = 1.0
 
     def essential(self, pressure: Pressure) -> Array:
-        temporaries = self.per_root_of_live * np.sqrt(pressure.live)
-        temporaries += self.per_root_of_loops * np.sqrt(pressure.loops)
-        temporaries += self.per_doubling_of_doubles * np.log2(1 + pressure.doubles)
+        temporaries = (
+            self.per_root_of_live * np.sqrt(pressure.live)
+            + self.per_root_of_loops * np.sqrt(pressure.loops)
+            + self.per_doubling_of_doubles * np.log2(1 + pressure.doubles)
+        )
         registers: Array = (
             self.base + pressure.live + temporaries + self.per_call * pressure.library_calls
         )
@@ -184,14 +186,14 @@ def pressure(compilation: Compilation, groups: list[Group]) -> Pressure:
         sum((words[b] for b in first if first[b] <= at <= last[b]), zero) for at in first.values()
     ]
 
-    loaded: dict[bool, dict[Any, Any]] = {True: defaultdict(float), False: defaultdict(float)}
+    loaded: dict[bool, Sums[Any]] = {True: Sums(), False: Sums()}
     held = zero
     for group in groups:
         access = group.first
         if access.kind == "load" and access.buffer.space != "constant" and type(access) is Access:
             batch = group.batch * np.ceil(group.width / _WORD_BYTES)
             outermost = next((loop for loop in group.path if isinstance(loop, Loop)), None)
-            loaded[access.buffer.space == "shared"][outermost, access.epoch] += batch
+            loaded[access.buffer.space == "shared"].add((outermost, access.epoch), batch)
             sunk = not compilation.execution.target.capability and _uses_sink(compilation, group)
             held = held + np.where(sunk, batch, group.held * np.ceil(access.width / _WORD_BYTES))
     shared, remote = (

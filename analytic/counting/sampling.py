@@ -10,9 +10,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache, reduce
 from typing import Any
 
-import numpy as np
-
-from kernelcast.analytic.arrays import Array, ceil_div, clamp, quotient
+from kernelcast.analytic.arrays import Array, always_holds, at, ceil_div, clamp, may_hold, quotient
 from kernelcast.analytic.counting.bounds import Bounds
 from kernelcast.analytic.counting.patterns import (
     NEVER,
@@ -37,6 +35,7 @@ from kernelcast.analytic.ir.terms import (
 )
 from kernelcast.analytic.ir.tree import Access, Branch, Loop, Path
 from kernelcast.analytic.profile import LINE_BYTES
+from kernelcast.analytic.tracing import np
 
 # A configuration with no more points than this is enumerated.
 _EXHAUSTIVE = 512
@@ -86,9 +85,9 @@ class _AtPoints(Evaluator):
     def _compute(self, value: Term) -> Any:
         if is_fixed(value):
             found = self._table.evaluate(value)
-            return found[self._rows["config"], None] if np.ndim(found) else found
+            return at(found, (self._rows["config"], None)) if np.ndim(found) else found
         if value.op == "thread" and self._warps:
-            return self._warps.indices[self._rows["warp"], value.data]
+            return at(self._warps.indices, (self._rows["warp"], value.data))
         return super()._compute(value)
 
 
@@ -135,7 +134,7 @@ class Points:
                 self._spread(axis, blocks, path)
         # The warps that the points start from.
         self.origins = dict(self.rows)
-        self.rows["origin"] = np.arange(len(self.rows["config"]))
+        self.rows["origin"] = np.arange(self.count)
         for depth, region in enumerate(path):
             if isinstance(region, Loop):
                 self._enter(region, depth)
@@ -143,10 +142,18 @@ class Points:
                 self._branch(region.condition)
 
     def _uniform(self, value: Term) -> Array:
-        return self.table[value][self.rows["config"]]
+        return self._by_point(self.table[value])
+
+    def _by_point(self, column: Array) -> Array:
+        return at(column, self.rows["config"])
+
+    @property
+    def count(self) -> int:
+        count: int = self.rows["config"].shape[0]
+        return count
 
     def take(self, rows: Any) -> None:
-        self.rows = {key: column[rows] for key, column in self.rows.items()}
+        self.rows = {key: at(column, rows) for key, column in self.rows.items()}
         self.evaluate = _AtPoints(self.table, self.rows, self._warps)
 
     def _bounds(self, ahead: Path, current: Mapping[Term, tuple[Any, Any]] | None = None) -> Bounds:
@@ -156,7 +163,7 @@ class Points:
             if axis not in self.leaves or axis in self.rows or axis in ranges:
                 continue
             if axis.op == "thread" and self._warps:
-                ends = self._warps.ends[self.rows["warp"], axis.data]
+                ends = at(self._warps.ends, (self.rows["warp"], axis.data))
                 ranges[axis] = (ends[:, :1], ends[:, 1:])
             else:
                 ranges[axis] = (0, self.evaluate(size) - 1)
@@ -170,7 +177,7 @@ class Points:
         """How many points each configuration has on the axes that matter."""
         size = np.ones((self.table.rows, 1))
         if not self.leaves.isdisjoint(THREADS):
-            size *= ceil_div(self.table.threads, warp_size)[:, None]
+            size = size * ceil_div(self.table.threads, warp_size)[:, None]
         ranges = None
         for axis in [axis for axis in self._steps if axis in self.leaves]:
             matters: Any = axis in control_leaves(self.path) or self._is_irregular(axis)
@@ -205,34 +212,34 @@ class Points:
             and access.buffer.space != "shared"
             and (linear := slope(access.address, axis))
         }
-        return {a: step for a, step in steps.items() if np.count_nonzero(step < LINE_BYTES)}
+        return {a: step for a, step in steps.items() if may_hold(step < LINE_BYTES)}
 
     def _spread_warps(self, warp_size: int) -> None:
         self._warps, starts = warps_of([self.table[size] for size in BLOCK], warp_size)
         warps = ceil_div(self.table.threads, warp_size)
         parent, warp = _repeat(warps)
         self.take(parent)
-        self.rows["number"], self.rows["warp"] = warp, starts[parent] + warp
-        self.rows["mask"] = self._warps.is_active[self.rows["warp"]]
-        self.rows["weight"] = self.rows["share"] = 1 / warps[parent]
+        self.rows["number"], self.rows["warp"] = warp, at(starts, parent) + warp
+        self.rows["mask"] = at(self._warps.is_active, self.rows["warp"])
+        self.rows["weight"] = self.rows["share"] = 1 / at(warps, parent)
 
     def _enter(self, loop: Loop, depth: int) -> None:
         trips, mask = self.evaluate(loop.trips), self.rows["mask"]
-        trips = trips + np.zeros((len(mask), 1), dtype=np.int64)
-        most = trips[:, 0] if trips.shape[1] == 1 else trips.max(axis=1, where=mask, initial=0)
+        trips = trips + np.zeros((self.count, 1), dtype=np.int64)
+        most = trips[:, 0] if trips.shape[1] == 1 else np.where(mask, trips, 0).max(axis=1)
         endless = most >= ENDLESS // 2
         if np.count_nonzero(endless):
             self.endless[self.rows["config"][endless]] = depth + 1
             most = np.where(endless, 0, most)
         most, ahead = np.maximum(most, 0), self.path[depth + 1 :]
-        if trips.shape[1] == 1 or not np.count_nonzero(mask & (trips < most[:, None])):
+        if trips.shape[1] == 1 or not may_hold(mask & (trips < most[:, None])):
             self._spread(loop.counter, most, ahead)
             return
-        least = trips.min(axis=1, where=mask, initial=ENDLESS)
+        least = np.where(mask, trips, ENDLESS).min(axis=1)
         parent = self._spread(loop.counter, most, ahead, (least, most))
-        (ragged,) = (self.rows[loop.counter] >= least[parent]).nonzero()
-        mask = self.rows["mask"] = self.rows["mask"].copy()
-        mask[ragged] &= self.rows[loop.counter][ragged, None] < trips[parent[ragged]]
+        self.rows["mask"] = self.rows["mask"] & (
+            self.rows[loop.counter][:, None] < at(trips, parent)
+        )
 
     def _branch(self, condition: Term) -> None:
         if not condition.unknown:
@@ -245,7 +252,7 @@ class Points:
             else:
                 self.rows["weight"] = self.rows["weight"] * chance.max(axis=1)
         alive = self.rows["mask"].any(axis=1)
-        if np.count_nonzero(alive) < alive.size:
+        if not always_holds(alive):
             self.take(alive)
 
     def _probability(self, condition: Term) -> Any:
@@ -282,7 +289,7 @@ class Points:
                         continue
                 own = period(self.table, test, axis)
                 if self.effort and np.any(own == NEVER) and not is_stepped(test):
-                    never = np.broadcast_to(own == NEVER, self.table.rows)[self.rows["config"]]
+                    never = self._by_point(np.full(self.table.rows, own == NEVER))
                     windows.append(self._window(test, axis, size * never, ahead))
                     own = np.where(own == NEVER, 1, own)
                 cycle = together(cycle, own)
@@ -299,62 +306,60 @@ class Points:
         windows, repeat = self._pattern(axis, size, ahead)
         is_irregular = self._is_irregular(axis)
         if not (windows or more or is_irregular or self._steps[axis] or np.any(repeat > 1)):
-            (row,) = size.nonzero()
-            if len(row) < len(size):
-                self.take(row)
-            self.rows[axis] = (self._jitter() * size[row]).astype(np.int64)
-            self.rows["weight"] = self.rows["weight"] * size[row]
+            row = np.arange(self.count)
+            if not size.all():
+                self.take(row := size.nonzero()[0])
+                size = size[row]
+            self.rows[axis] = (self._jitter() * size).astype(np.int64)
+            self.rows["weight"] = self.rows["weight"] * size
             return row
 
         row, start, length, rough = _stretches(size, [*windows, *more])
-        config = self.rows["config"][row]
-        part = np.maximum(length / size[row], 0.25 / np.bincount(row)[row])
-        share = self.rows["share"][row] * part
+        config, configs = at(self.rows["config"], row), self.table.rows
+        part = np.maximum(length / at(size, row), 0.25 / np.bincount(row)[row])
+        share, is_small = at(self.rows["share"], row) * part, at(self.is_small, config)
         # The points that make a stretch exact, and then enough of those for its addresses.
-        cycle = np.broadcast_to(repeat, self.table.rows)[config]
-        cycle = np.where(rough | (cycle == NEVER), length, np.minimum(cycle, length))
+        repeat = at(np.full(configs, repeat), config)
+        cycle = np.where(rough | (repeat == NEVER), length, np.minimum(repeat, length))
         is_exact = (np.bincount(config, cycle) <= self._affordable)[config]
         matters = is_irregular | (cycle > 1)
         for step in self._steps[axis].values():
-            matters = matters | (step[config] < LINE_BYTES)
+            matters = matters | at(step < LINE_BYTES, config)
         spare = np.rint(share * _ADDRESS_POINTS * GROWTH**self.effort * is_irregular / cycle)
         cycle = np.minimum(cycle * np.maximum(spare, 1).astype(np.int64), length)
-        cycle = np.where(self.is_small[config] & matters, length, cycle)
+        cycle = np.where(is_small & matters, length, cycle)
         budget = clamp(np.rint(share * _COUNT_POINTS * GROWTH**self.effort), 1, cycle)
-        count = np.where(is_exact | self.is_small[config], cycle, budget).astype(np.int64)
-        is_sampled = (count < cycle) & (
-            rough | (np.broadcast_to(repeat, self.table.rows)[config] > 1)
-        )
+        count = np.where(is_exact | is_small, cycle, budget).astype(np.int64)
+        is_sampled = (count < cycle) & (rough | (repeat > 1))
 
         segment, index = _repeat(count)
-        self.take(row[segment])
-        config, cycle, length, count = (a[segment] for a in (config, cycle, length, count))
-        is_sampled, jitter = is_sampled[segment], self._jitter()
+        self.take(parents := at(row, segment))
+        config, cycle, length, count = (at(a, segment) for a in (config, cycle, length, count))
+        is_sampled, jitter = at(is_sampled, segment), self._jitter()
         # A sample lies anywhere in its part of the stretch. A step of a cycle lies in any repeat.
         weight = np.where(count < cycle, length / count, ceil_div(length - index, cycle))
         offset = np.where(
             count < cycle, (index + jitter) * weight, index + np.floor(jitter * weight) * cycle
         )
-        self.rows[axis] = start[segment] + offset.astype(np.int64)
+        self.rows[axis] = at(start, segment) + offset.astype(np.int64)
         self.rows["weight"], self.rows["share"] = (
             self.rows["weight"] * weight,
-            share[segment] / count,
+            at(share, segment) / count,
         )
         for access, step in self._steps[axis].items():
-            skipped = np.gcd(step[config] * np.where(count < cycle, 1, cycle), LINE_BYTES)
+            skipped = np.gcd(at(step, config) * np.where(count < cycle, 1, cycle), LINE_BYTES)
             self.rows[access] = np.minimum(
                 self.rows[access], np.where(weight > 1, skipped, LINE_BYTES)
             )
         if is_sampled.any():
             self._deal(is_sampled)
             if any(isinstance(one, Loop) and jumps(one.trips, axis) for one in ahead):
-                self._may_hide[config[is_sampled]] = True
-        parents: Array = row[segment]
+                self._may_hide = self._may_hide | (np.bincount(config, is_sampled, configs) > 0)
         return parents
 
     def _ordinal(self) -> Array:
         config = self.rows["config"]
-        ordinal: Array = np.arange(len(config)) - config.searchsorted(config)
+        ordinal: Array = np.arange(self.count) - config.searchsorted(config)
         return ordinal
 
     def _jitter(self) -> Array:
@@ -367,8 +372,13 @@ class Points:
         self.rows["replicate"] = np.where(
             new, self._ordinal() % _REPLICATES, self.rows["replicate"]
         )
-        cell = self.rows["config"][new], self.rows["replicate"][new]
-        np.add.at(self._dealt, cell, self.rows["weight"][new])
+        self._dealt = self._dealt + self._by_replicate(self.rows["weight"] * new)[:, 1:]
+
+    def _by_replicate(self, amounts: Array) -> Array:
+        """For each configuration, the sum over its exact points and over each replicate."""
+        cell = self.rows["config"] * (_REPLICATES + 1) + self.rows["replicate"] + 1
+        sums = np.bincount(cell, amounts, self.table.rows * (_REPLICATES + 1))
+        return sums.reshape(-1, _REPLICATES + 1)
 
     def error(self, amounts: Array) -> Array:
         """The relative standard error of each configuration's sum. It is infinite where the
@@ -377,10 +387,8 @@ class Points:
         dealt = self._dealt.sum(axis=1)
         if not dealt.any():
             return np.zeros(self.table.rows)
-        config, replicate = self.rows["config"], self.rows["replicate"]
-        sums = np.zeros((self.table.rows, _REPLICATES + 1))
-        np.add.at(sums, (config, replicate), amounts)
-        whole, sums = sums.sum(axis=1), sums[:, :-1]
+        sums = self._by_replicate(amounts)
+        whole, sums = sums.sum(axis=1), sums[:, 1:]
         misses = sums - self._dealt * quotient(sums.sum(axis=1), dealt)[:, None]
         error = quotient(np.sqrt((misses**2).sum(axis=1) / (1 - 1 / _REPLICATES)), whole)
         is_blind = self._may_hide | (sums.sum(axis=1) == 0) | ((self._dealt > 0).sum(axis=1) < 2)
@@ -389,27 +397,26 @@ class Points:
     def peak(self, amounts: Array) -> tuple[Array, Array]:
         """By configuration, the most that one warp has, and its block's indices and its number."""
         config = self.origins["config"]
-        each = np.bincount(self.rows["origin"], amounts, len(config)) / self.origins["weight"]
+        each = np.bincount(self.rows["origin"], amounts, config.shape[0]) / self.origins["weight"]
         order = np.lexsort((-each, config))
         first = order[config.searchsorted(np.arange(self.table.rows))]
-        place = [self.origins.get(key, config * 0)[first] for key in (*BLOCKS, "number")]
-        return each[first], np.array(place)
+        place = [at(self.origins.get(key, config * 0), first) for key in (*BLOCKS, "number")]
+        return at(each, first), np.array(place)
 
     def thin(self, weight: Array) -> Array:
         """Keep a few points of each large configuration, by weight. Return their new weights."""
         config, configs = self.rows["config"], self.table.rows
         few = _ADDRESS_POINTS * GROWTH**self.effort
-        if len(config) <= few or self.is_small.all():
+        if self.count <= few or self.is_small.all():
             return weight
         total = np.bincount(config, weight, configs)
         thinned = ~self.is_small & (np.bincount(config, minlength=configs) > few) & (total > 0)
         self._thinned = thinned
         # In integers, so that the choice does not depend on the other configurations.
-        ticks = np.where(
-            thinned[config], weight / np.maximum(total[config], 1e-300) * 2**32, 0
-        ).astype(np.int64)
+        thinned, total = self._by_point(thinned), self._by_point(total)
+        ticks = np.where(thinned, weight / np.maximum(total, 1e-300) * 2**32, 0).astype(np.int64)
         reached = ticks.cumsum()
-        reached -= (reached - ticks)[config.searchsorted(config)]
+        reached = reached - (reached - ticks)[config.searchsorted(config)]
         interval = 2**32 // few
 
         def passed(position: Array) -> Any:
@@ -418,7 +425,7 @@ class Points:
             return whole + (part > scramble(whole + 1) % interval)
 
         hits = passed(reached) - passed(reached - ticks)
-        weight = np.where(thinned[config], hits * total[config] / few, weight)
+        weight = np.where(thinned, hits * total / few, weight)
         kept = weight > 0
         self.take(kept)
         return weight[kept]
@@ -428,19 +435,16 @@ def _stretches(
     size: Array, windows: list[tuple[Array, Array]]
 ) -> tuple[Array, Array, Array, Array]:
     """Cut each row's axis at the windows: row, start, length, and whether a window holds it."""
-    cuts = np.zeros((len(size), 2 + 2 * len(windows)), dtype=np.int64)
-    for column, end in enumerate((size, *(end for window in windows for end in window))):
-        cuts[:, column] = end
-    cuts = clamp(cuts, 0, size[:, None])
-    cuts.sort(axis=1)
+    ends = [clamp(end, 0, size) for window in windows for end in window]
+    cuts = np.sort(np.array([0 * size, size, *ends], dtype=np.int64).T, axis=1)
     lengths = cuts[:, 1:] - cuts[:, :-1]
     row, position = lengths.nonzero()
     start = cuts[row, position]
-    inside = [(start >= first[row]) & (start < last[row]) for first, last in windows]
+    inside = [(start >= at(first, row)) & (start < at(last, row)) for first, last in windows]
     return row, start, lengths[row, position], reduce(np.logical_or, inside, start < 0)
 
 
 def _repeat(counts: Array) -> tuple[Array, Array]:
     """Each position `counts` times, and the number of each repetition."""
-    parent = np.arange(len(counts)).repeat(counts)
-    return parent, np.arange(len(parent)) - (counts.cumsum() - counts)[parent]
+    parent = np.repeat(np.arange(counts.shape[0]), counts)
+    return parent, np.arange(parent.shape[0]) - (counts.cumsum() - counts)[parent]

@@ -1,11 +1,10 @@
 """Splits the counts at the barriers, and finds how many of a block's warps work in each stage."""
 
-from collections import defaultdict
 from typing import Any
 
 import numpy as np
 
-from kernelcast.analytic.arrays import Array, quotient
+from kernelcast.analytic.arrays import Array, Sums, quotient
 from kernelcast.analytic.counting.compiler import Compilation
 from kernelcast.analytic.ir.tree import Barrier, Node, Path, Signal
 
@@ -30,7 +29,7 @@ class Stages:
         for node, _ in compilation.nodes:
             self._stage[node] = stage
             stage = min(stage + isinstance(node, Barrier), MAX_STAGES - 1)
-        self._amounts: dict[tuple[int, Path, str], Any] = defaultdict(float)
+        self._amounts: Sums[tuple[int, Path, str]] = Sums()
         self._shares: dict[Path, Array] = {(): np.ones(self.execution.table.rows)}
         self.place: tuple[int, Path] = (0, ())
 
@@ -39,19 +38,19 @@ class Stages:
         self.place = (self._stage[node] if node else 0, path)
 
     def add(self, quantity: str, amount: Any) -> None:
-        self._amounts[*self.place, quantity] += amount
+        self._amounts.add((*self.place, quantity), amount)
 
     def totals(self) -> dict[tuple[int, str], Array]:
         """See Profile.by_stage."""
-        rows = self.execution.table.rows
-        totals: dict[tuple[int, str], Array] = defaultdict(lambda: np.zeros(rows))
+        totals: Sums[tuple[int, str]] = Sums()
         for (stage, path, quantity), amount in self._amounts.items():
-            totals[stage, quantity] += amount
+            totals.add((stage, quantity), amount)
             if quantity in _ON_ALL_WARPS:
-                totals[stage, f"{quantity}_on_all_warps"] += quotient(
-                    amount, self._active_share(path)
+                totals.add(
+                    (stage, f"{quantity}_on_all_warps"), quotient(amount, self._active_share(path))
                 )
-        return dict(totals)
+        nothing = np.zeros(self.execution.table.rows)
+        return {key: nothing + amount for key, amount in totals.items()}
 
     def _active_share(self, path: Path) -> Array:
         """The share of warps that reach the end of the path between two barriers."""

@@ -2,31 +2,28 @@
 
 from collections.abc import Mapping
 
-import numpy as np
-
-from kernelcast.analytic.arrays import Array
+from kernelcast.analytic.arrays import Array, may_hold
 from kernelcast.analytic.counting.accesses import Group
 from kernelcast.analytic.counting.table import Table
 from kernelcast.analytic.ir.evaluate import by_axis
 from kernelcast.analytic.ir.geometry import BLOCKS, THREADS
 from kernelcast.analytic.ir.terms import ZERO, Term, varies
+from kernelcast.analytic.tracing import np
 
 _AXES = (*THREADS[:2], *BLOCKS[:2])
 
 
 def heaviest_strides(table: Table, requested: Mapping[Group, Array]) -> Array:
     """See Profile.strides. `requested` holds the sectors that each group asks for."""
-    strides = np.full((table.rows, 2, len(_AXES)), np.nan)
-    most = np.zeros((table.rows, 2))
+    strides = [np.full((table.rows, len(_AXES)), np.nan)] * 2
+    most = [np.zeros(table.rows)] * 2
     for group, sectors in requested.items():
         side = int(group.first.kind != "load")
-        heavier = sectors > most[:, side]
-        if np.count_nonzero(heavier):
-            np.copyto(most[:, side], sectors, where=heavier)
-            np.copyto(
-                strides[:, side], _strides(table, group.first.address), where=heavier[:, None]
-            )
-    return strides
+        if may_hold(heavier := sectors > most[side]):
+            most[side] = np.where(heavier, sectors, most[side])
+            own = _strides(table, group.first.address)
+            strides[side] = np.where(heavier[:, None], own, strides[side])
+    return np.array(strides).swapaxes(0, 1)
 
 
 def _strides(table: Table, address: Term) -> Array:

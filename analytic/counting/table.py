@@ -4,12 +4,11 @@ from collections.abc import Iterable, Mapping
 from functools import cached_property, lru_cache
 from typing import Any
 
-import numpy as np
-
 from kernelcast.analytic.arrays import Array, distinct_rows, row_count
 from kernelcast.analytic.ir.evaluate import Evaluator
 from kernelcast.analytic.ir.geometry import BLOCK, BLOCK_THREADS, BLOCKS, GRID, THREADS
 from kernelcast.analytic.ir.terms import CONFIG_LEAVES, Term
+from kernelcast.analytic.tracing import is_traced, np
 
 
 class Table:
@@ -33,9 +32,9 @@ class Table:
         column = self._terms.get(value)
         if column is None:
             found = np.asarray(self.evaluate(value))
-            column = found.view() if found.ndim else found.repeat(self.rows)
-            column.flags.writeable = False
-            self._terms[value] = column
+            column = self._terms[value] = found.view() if found.ndim else found.repeat(self.rows)
+            if not is_traced(column):
+                column.flags.writeable = False
         return column
 
     def side_by_side(self, values: Iterable[Term]) -> Array:

@@ -1,10 +1,9 @@
 """What one warp's request costs the memory system, from the addresses of its lanes."""
 
-import numpy as np
-
-from kernelcast.analytic.arrays import Array, distinct_rows
+from kernelcast.analytic.arrays import Array, always_holds, at, distinct_rows
 from kernelcast.analytic.profile import LINE_BYTES, SECTOR_BYTES
 from kernelcast.analytic.target import Target
+from kernelcast.analytic.tracing import np, recordable
 
 _WORD_BYTES = 4
 _HALF_WARP = 16
@@ -21,8 +20,8 @@ def is_uncoalesced(lines: Array, width: Array | int, target: Target) -> Array:
 
 def _sorted_active(addresses: Array, mask: Array) -> Array:
     """Sorted along the lanes, with idle lanes repeating an active one."""
-    if np.count_nonzero(mask) < mask.size:
-        first = addresses[np.arange(len(mask)), mask.argmax(axis=1), None]
+    if not always_holds(mask):
+        first = at(addresses, (np.arange(mask.shape[0]), mask.argmax(axis=1), None))
         addresses = np.where(mask, addresses, first)
     return np.sort(addresses, axis=-1)
 
@@ -52,6 +51,7 @@ def segments(addresses: Array, mask: Array, step: Array, sizes: tuple[int, ...])
     return counts
 
 
+@recordable
 def half_warp_transactions(addresses: Array, mask: Array, step: Array, width: int) -> list[Array]:
     """The sectors and the transactions of a request on capability 1.2 and 1.3.
 
@@ -96,7 +96,7 @@ def wavefronts(addresses: Array, mask: Array, width: int, target: Target) -> tup
         index = np.arange(lanes)
         paired = np.zeros(rows, dtype=bool)
         for partner in (index ^ 1, index ^ 2):
-            paired |= ((units == units[:, partner]) | ~mask | ~mask[:, partner]).all(axis=1)
+            paired = paired | ((units == units[:, partner]) | ~mask | ~mask[:, partner]).all(axis=1)
         if paired.any():
             passes[paired], ideal[paired] = _conflicts(
                 units[paired], mask[paired], group * 2, banks, 1
@@ -108,10 +108,12 @@ def l1_passes(addresses: Array, mask: Array, width: int, target: Target) -> Arra
     """The cycles that a global request takes in the L1, whatever the lines that it touches."""
     if target.warp_size < 64:
         is_banked = width > _WORD_BYTES and target.capability >= 70
-        return wavefronts(addresses, mask, width, target)[0] if is_banked else np.ones(len(mask))
+        return (
+            wavefronts(addresses, mask, width, target)[0] if is_banked else np.ones(mask.shape[0])
+        )
     # GCN's address unit takes 16 lanes a cycle if each four are on one word or on neighbouring
     # words. Otherwise it takes four, and a cycle more for each further line among them.
-    quads = np.where(mask, addresses, addresses[:, :1]).reshape(len(mask), -1, 4)
+    quads = np.where(mask, addresses, addresses[:, :1]).reshape(mask.shape[0], -1, 4)
     spread = np.ptp(quads, axis=2)
     is_packed = (spread < 4 * width).all(axis=1) & (width <= _WORD_BYTES)
     passes: Array = np.where(
@@ -120,6 +122,7 @@ def l1_passes(addresses: Array, mask: Array, width: int, target: Target) -> Arra
     return passes
 
 
+@recordable
 def _one_broadcast(units: Array, mask: Array, banks: int) -> tuple[Array, Array]:
     """Capability 1.x: a pass broadcasts one word, and serves one lane from each other bank."""
     halves = units.shape[1] // _HALF_WARP
@@ -141,16 +144,16 @@ def _conflicts(
     units: Array, mask: Array, group: int, banks: int, depth: int
 ) -> tuple[Array, Array]:
     """The most distinct words in one bank, summed over groups of lanes."""
-    rows, groups = len(units), units.shape[1] // group
+    rows, groups = units.shape[0], units.shape[1] // group
     mask = mask.reshape(-1, group)
     units = units.reshape(-1, group)
     if depth > 1:  # a wide bank delivers `depth` of its words at once
         units = units // (banks * depth) * banks + units % banks
     ordered = _sorted_active(units, mask)
-    is_new = np.ones(ordered.shape, dtype=bool)
+    count, is_new = ordered.shape[0], np.ones(ordered.shape, dtype=bool)
     is_new[:, 1:] = ordered[:, 1:] != ordered[:, :-1]
-    slots = (ordered & banks - 1) * len(ordered) + np.arange(len(ordered))[:, None]
-    per_bank = np.bincount(slots[is_new], minlength=len(ordered) * banks).reshape(banks, -1)
+    slots = (ordered & banks - 1) * count + np.arange(count)[:, None]
+    per_bank = np.bincount(slots[is_new], minlength=count * banks).reshape(banks, -1)
     busy = mask.any(axis=1)
     passes = (per_bank.max(axis=0) * busy).reshape(rows, groups).sum(axis=1)
     return passes, busy.reshape(rows, groups).sum(axis=1)

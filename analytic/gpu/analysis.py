@@ -3,8 +3,6 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-import numpy as np
-
 from kernelcast.analytic.arrays import Array, quotient
 from kernelcast.analytic.devices import GpuDevice
 from kernelcast.analytic.gpu.caches import Traffic, traffic
@@ -12,6 +10,7 @@ from kernelcast.analytic.gpu.limits import Residency, residency
 from kernelcast.analytic.gpu.throughput import Timing, timing
 from kernelcast.analytic.gpu.totals import total, useful_bytes
 from kernelcast.analytic.profile import SECTOR_BYTES, Profile
+from kernelcast.analytic.tracing import np
 
 
 @dataclass(frozen=True)

@@ -2,12 +2,11 @@
 
 from dataclasses import dataclass
 
-import numpy as np
-
-from kernelcast.analytic.arrays import Array, clamp, quotient
+from kernelcast.analytic.arrays import Array, at, clamp, quotient
 from kernelcast.analytic.devices import GpuDevice
 from kernelcast.analytic.gpu.limits import Residency
 from kernelcast.analytic.profile import REUSE_DISTANCES, SECTOR_BYTES, WINDOW_BLOCKS, Profile
+from kernelcast.analytic.tracing import np
 
 # The shares of a cache: that blocks can reuse each other's data through, that data may fill and
 # still be there for the next launch, and that stays unwritten at the end of a launch.
@@ -119,11 +118,13 @@ def _windows(profile: Profile) -> Array:
     return windows
 
 
-def _interpolate(at: Array, xs: Array, ys: Array) -> Array:
+def _interpolate(x: Array, xs: Array, ys: Array) -> Array:
     """Row by row, on logarithmic scales, and constant beyond the ends."""
-    upper = clamp((xs < at[:, None]).sum(axis=1), 1, xs.shape[1] - 1)
-    rows = np.arange(len(at))
-    x0, x1, y0, y1 = (np.maximum(a[rows, i], 1e-9) for a in (xs, ys) for i in (upper - 1, upper))
-    along = np.log(np.maximum(at, 1e-9) / x0) / np.maximum(np.log(x1 / x0), 1e-9)
+    upper = clamp((xs < x[:, None]).sum(axis=1), 1, xs.shape[1] - 1)
+    rows = np.arange(len(x))
+    x0, x1, y0, y1 = (
+        np.maximum(at(a, (rows, i)), 1e-9) for a in (xs, ys) for i in (upper - 1, upper)
+    )
+    along = np.log(np.maximum(x, 1e-9) / x0) / np.maximum(np.log(x1 / x0), 1e-9)
     values: Array = y0 * (y1 / y0) ** clamp(along, 0, 1)
     return np.where(values > 1e-8, values, 0)

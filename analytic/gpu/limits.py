@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kernelcast.analytic.arrays import Array, ceil_div, clamp
+from kernelcast.analytic.arrays import Array, ceil_div, clamp, rows_where
 from kernelcast.analytic.devices import GpuDevice
 from kernelcast.analytic.gpu.occupancy import Occupancy, occupancy
 from kernelcast.analytic.gpu.tensor import matrix_rate
@@ -51,7 +51,7 @@ def residency(profile: Profile, device: GpuDevice) -> Residency:
     reason = profile.problem.copy()
 
     def reject(where: Array, need: Array, text: str) -> None:
-        for row in where.nonzero()[0]:
+        for row in rows_where(where):
             reason[row] = reason[row] or text.format(int(need[row]))
 
     def at_most(need: Array, limit: int, what: str) -> None:

@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 
-import numpy as np
 from numpy.typing import ArrayLike
 
-from kernelcast.analytic.arrays import Array, ceil_div
+from kernelcast.analytic.arrays import Array, at, ceil_div
 from kernelcast.analytic.devices import GpuDevice
+from kernelcast.analytic.tracing import np
 
 LIMITERS = np.array(["warps", "blocks", "registers", "shared"])
 UNLIMITED = np.iinfo(np.int64).max
@@ -43,17 +43,20 @@ def occupancy(
     warps = ceil_div(np.where(launches, threads, 1), device.warp_size)
     allocated = _round_up(warps, 2) if _allocates_by_block(device) else warps
 
-    limits = np.empty((len(LIMITERS), *np.broadcast(threads, registers, shared_bytes).shape), int)
-    limits[0] = np.where(launches, device.max_warps_per_sm // allocated, 0)
-    limits[1] = _by_block_slots(device, warps)
-    limits[2] = _by_registers(device, allocated, registers)
-    limits[3] = _by_shared(device, shared_bytes)
+    nothing = 0 * (threads + registers + shared_bytes)
+    by_resource = (
+        np.where(launches, device.max_warps_per_sm // allocated, 0),
+        _by_block_slots(device, warps),
+        _by_registers(device, allocated, registers),
+        _by_shared(device, shared_bytes),
+    )
+    limits = np.array([nothing + limit for limit in by_resource])
     blocks = limits.min(axis=0)
     return Occupancy(
         blocks=blocks,
         warps=blocks * warps,
         fraction=blocks * warps / device.max_warps_per_sm,
-        limiter=LIMITERS[limits.argmin(axis=0)],
+        limiter=at(LIMITERS, limits.argmin(axis=0)),
     )
 
 

@@ -2,12 +2,11 @@
 
 from collections.abc import Mapping
 
-import numpy as np
-
 from kernelcast.analytic.arrays import Array
 from kernelcast.analytic.devices import GpuDevice
 from kernelcast.analytic.gpu.tensor import peak_cycles
 from kernelcast.analytic.profile import SECTOR_BYTES
+from kernelcast.analytic.tracing import np
 
 
 def peak_ms(counts: Mapping[str, Array], dram_sectors: Array, device: GpuDevice) -> Array:

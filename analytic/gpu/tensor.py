@@ -2,11 +2,10 @@
 
 from collections.abc import Mapping
 
-import numpy as np
-
 from kernelcast.analytic.arrays import Array, quotient
 from kernelcast.analytic.devices import GpuDevice
 from kernelcast.analytic.ir.tree import MATRIX_TYPES, NARROW_SUMS
+from kernelcast.analytic.tracing import np
 
 # The types whose sums have 32 bits unless they are asked to have 16.
 _WIDE_SUMS = ("float16", "bfloat16", "tfloat32", "float8")

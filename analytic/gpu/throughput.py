@@ -11,8 +11,6 @@ from dataclasses import dataclass
 from functools import reduce
 from typing import NamedTuple
 
-import numpy as np
-
 from kernelcast.analytic.arrays import Array, clamp, quotient
 from kernelcast.analytic.devices import GpuDevice
 from kernelcast.analytic.gpu.caches import Traffic
@@ -29,6 +27,7 @@ from kernelcast.analytic.gpu.waves import (
     throttled,
 )
 from kernelcast.analytic.profile import LINE_BYTES, SECTOR_BYTES, Profile
+from kernelcast.analytic.tracing import np
 
 # The numbers below were fitted together to public measurements; docs/models.md has the method.
 
@@ -288,7 +287,8 @@ def timing(profile: Profile, device: GpuDevice, resident: Residency, flow: Traff
     if profile.excess:  # the launch lasts at least as long as its heaviest blocks would alone
         heavy, like = np.ceil(blocks * profile.heavy_share - 1e-6), profile.heaviest("block")
         work = {name: cycles / blocks for name, cycles in _units(like, device).items()}
-        work["tensor"] /= 1 + quotient(counts["matrix_by_pairs"], multiply_adds(counts))
+        paired = quotient(counts["matrix_by_pairs"], multiply_adds(counts))
+        work["tensor"] = work["tensor"] / (1 + paired)
         work |= {name: per_block[name] for name in units.keys() - work.keys()}
         waits = np.maximum(
             _stalls(profile.heaviest("warp"), device, latency) / warps + turnover, stalls

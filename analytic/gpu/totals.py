@@ -3,10 +3,9 @@
 from collections.abc import Mapping
 from functools import reduce
 
-import numpy as np
-
-from kernelcast.analytic.arrays import Array
+from kernelcast.analytic.arrays import Array, at
 from kernelcast.analytic.profile import Profile
+from kernelcast.analytic.tracing import np
 
 KINDS = ("load", "store", "atomic")
 
@@ -30,4 +29,4 @@ def useful_bytes(profile: Profile) -> Array:
 
 def names(choices: tuple[str, ...], index: Array) -> Array:
     """A column of text that holds each string once."""
-    return np.asarray(np.array(choices, dtype=object)[np.asarray(index, dtype=int)])
+    return at(np.array(choices, dtype=object), np.asarray(index, dtype=int))

@@ -7,11 +7,10 @@ from collections.abc import Sequence
 from functools import reduce
 from typing import Any
 
-import numpy as np
-
 from kernelcast.analytic.arrays import Array, quotient
 from kernelcast.analytic.devices import GpuDevice
 from kernelcast.analytic.profile import SECTOR_BYTES
+from kernelcast.analytic.tracing import np
 
 # Busy units get in each other's way: two that are equally busy take 2^(1/3) times as long as one.
 OVERLAP = 3.0

@@ -5,8 +5,6 @@ from collections.abc import Callable, Mapping
 from functools import lru_cache, reduce
 from typing import Any
 
-import numpy as np
-
 from kernelcast.analytic.ir.algebra import less, make
 from kernelcast.analytic.ir.semantics import ENDLESS, SEMANTICS
 from kernelcast.analytic.ir.terms import (
@@ -28,6 +26,7 @@ from kernelcast.analytic.ir.terms import (
     varies,
     walk,
 )
+from kernelcast.analytic.tracing import np
 
 # How far a loaded index ranges, in elements, where its type allows.
 RANDOM_INDEX_RANGE = 2**22

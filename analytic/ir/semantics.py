@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
+from kernelcast.analytic.tracing import np
 
 # The trip count of a loop that never ends. Sums of a few of these still fit 64 bits.
 ENDLESS = 2**56

@@ -7,9 +7,8 @@ from contextlib import contextmanager
 from functools import lru_cache, reduce
 from typing import Any
 
-import numpy as np
-
 from kernelcast.analytic.errors import KernelcastError, suggest
+from kernelcast.analytic.tracing import np
 
 MAX_LENGTH = 10_000
 

@@ -1,6 +1,7 @@
 """The feature table that all GPU families share."""
 
-import numpy as np
+from functools import partial
+
 from pydantic import BaseModel
 
 from kernelcast.analytic.arrays import Array, largest, quotient
@@ -12,11 +13,13 @@ from kernelcast.analytic.gpu.peaks import peak_ms
 from kernelcast.analytic.gpu.tensor import peak_cycles
 from kernelcast.analytic.kernel import Kernel
 from kernelcast.analytic.profile import ARITHMETIC, SECTOR_BYTES, Profile
+from kernelcast.analytic.tracing import np
 from kernelcast.features.advice.gpu import explain_gpu
 from kernelcast.features.explanation import Explanation
 from kernelcast.features.gpu.job import explain_job, extract_job
 from kernelcast.features.gpu.settings import by_settings, joined
 from kernelcast.features.hooks import ASSUMED, CERTAIN, DOUBTFUL, FEATURE, GUESSED, PEAK, Request
+from kernelcast.features.single import from_tape
 
 _NOTES = {
     "trips": "trip count depends",
@@ -51,8 +54,8 @@ class GpuExtractor:
         return {}
 
     def extract(self, request: Request) -> dict[str, Array]:
-        groups = by_settings(request)
-        return joined([(rows, extract_job(self._extract, part)) for rows, part in groups])
+        groups, extract = by_settings(request), partial(from_tape, self._extract, extractor=self)
+        return joined([(rows, extract_job(extract, part)) for rows, part in groups])
 
     def explain(self, request: Request) -> Explanation:
         return explain_job(self._explain, self._extract, by_settings(request)[0][1])

@@ -3,11 +3,10 @@
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
-import numpy as np
-
 from kernelcast.analytic.arrays import Array, largest
 from kernelcast.analytic.configurations import holds
 from kernelcast.analytic.recorded import COLD
+from kernelcast.analytic.tracing import np
 from kernelcast.features.explanation import Explanation
 from kernelcast.features.hooks import DOUBTFUL, FEATURE, Request
 

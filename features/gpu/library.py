@@ -4,16 +4,17 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-import numpy as np
 from pydantic import BaseModel
 
-from kernelcast.analytic.arrays import Array, largest, reject
+from kernelcast.analytic.arrays import Array, largest, reject, rows_where
 from kernelcast.analytic.devices import GpuDevice
 from kernelcast.analytic.gpu.library import attention, matmul
 from kernelcast.analytic.gpu.library.tiles import ELEMENT_BYTES, Timing, peak_rate
+from kernelcast.analytic.gpu.totals import names
 from kernelcast.analytic.kernel import Kernel
 from kernelcast.analytic.recorded import COLD
 from kernelcast.analytic.spec.library import OPERATORS
+from kernelcast.analytic.tracing import np
 from kernelcast.features.explanation import Advice, Explanation, Roofline
 from kernelcast.features.gpu.settings import by_settings, joined
 from kernelcast.features.hooks import (
@@ -27,6 +28,7 @@ from kernelcast.features.hooks import (
     Request,
     hookimpl,
 )
+from kernelcast.features.single import from_tape
 
 Call = matmul.Product | attention.Attention
 # What to change, why, and how to say it.
@@ -64,7 +66,7 @@ class LibraryExtractor(ABC):
     def extract(self, request: Request) -> dict[str, Array]:
         groups = by_settings(request, "dtype")
         request.advance(request.rows)
-        return joined([(rows, self._extract(part)) for rows, part in groups])
+        return joined([(rows, from_tape(self._extract, part, self)) for rows, part in groups])
 
     def read(self, request: Request) -> tuple[Call, Array]:
         """The calls of a request with one type, and why some cannot run."""
@@ -88,8 +90,8 @@ class LibraryExtractor(ABC):
     def _extract(self, request: Request) -> dict[str, Array]:
         (call, reason), device = self.read(request), request.device
         is_large = (call.bytes > (device.memory_gib or np.inf) * 2**30) & (reason == "")
-        for row in np.flatnonzero(is_large):
-            size = call.bytes[row] / 2**30
+        for row in rows_where(is_large):
+            size = float(call.bytes[row]) / 2**30
             reason[row] = f"{size:,.1f} GiB of operands; {device.name} has {device.memory_gib:g}"
         overhead = np.maximum(request.columns["overhead_us"], 0) * device.clock_mhz
         timing = self.timing(call, device).plus(framework=overhead)
@@ -201,7 +203,7 @@ class MatmulExtractor(LibraryExtractor):
             & ((call.m % 128 == 0) | (call.dtype != "float32"))
         )
         return {
-            "assumptions": np.array(["", note], dtype=object)[call.is_unaligned.astype(int)],
+            "assumptions": names(("", note), call.is_unaligned),
             "flag.unaligned": call.is_unaligned,
             FEATURE + KIND: np.where(call.is_unaligned, -1.0, kind),
             FEATURE + VARIANT: _variant(

@@ -3,11 +3,10 @@
 from dataclasses import fields
 from typing import Any
 
-import numpy as np
-
 from kernelcast.analytic.arrays import Array, quotient
 from kernelcast.analytic.gpu.analysis import Analysis
 from kernelcast.analytic.gpu.literature import hong_kim, jang, kothapalli, torres, zhang_owens
+from kernelcast.analytic.tracing import np
 from kernelcast.features.hooks import FEATURE
 
 

@@ -2,11 +2,10 @@
 
 from dataclasses import replace
 
-import numpy as np
-
 from kernelcast.analytic.arrays import Array, distinct_rows
 from kernelcast.analytic.gpu.l1_settings import with_l1
 from kernelcast.analytic.recorded import BASE_CLOCK, CLOCK
+from kernelcast.analytic.tracing import np
 from kernelcast.features.hooks import Request
 
 _SETTINGS = ("launch.l1_bytes", "launch.l1_bypass", CLOCK, BASE_CLOCK)

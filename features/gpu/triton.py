@@ -7,8 +7,6 @@ that has no pool. They get no correction, and the wide interval of an uncalibrat
 from collections.abc import Iterable
 from dataclasses import replace
 
-import numpy as np
-
 from kernelcast.analytic.arrays import Array, quotient
 from kernelcast.analytic.gpu.analysis import Analysis
 from kernelcast.analytic.gpu.tensor import multiply_adds
@@ -16,6 +14,7 @@ from kernelcast.analytic.kernel import Kernel
 from kernelcast.analytic.profile import SECTOR_BYTES
 from kernelcast.analytic.spec.python.files import only_multiplies
 from kernelcast.analytic.spec.source import TRITON
+from kernelcast.analytic.tracing import np
 from kernelcast.features.advice.triton import from_other_values, reworded
 from kernelcast.features.explanation import Explanation
 from kernelcast.features.gpu.extractor import GpuExtractor

@@ -4,10 +4,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
-import numpy as np
-
 from kernelcast.analytic.arrays import Array, clamp, row_count
 from kernelcast.analytic.errors import KernelcastError
+from kernelcast.analytic.tracing import np
 from kernelcast.features.hooks import ASSUMED, FEATURE, GUESSED
 
 Table: TypeAlias = Mapping[str, Array]
@@ -102,10 +101,10 @@ def _raw(table: Table, names: Sequence[str], levels: Sequence[str | None]) -> Ar
     }
     keys = [n if level is None else f"{n}={level}" for n, level in zip(names, levels, strict=True)]
     matrix = stacked({**table, **marked}, keys)
-    matrix[~np.isfinite(matrix)] = 0
+    matrix = np.where(np.isfinite(matrix), matrix, 0)
     # Parameters act by their ratios. This is a logarithm that also takes 0.
-    sizes = [name.startswith(PARAMETER) for name in names]
-    matrix[:, sizes] = np.arcsinh(matrix[:, sizes] * 2)
+    if sizes := [position for position, name in enumerate(names) if name.startswith(PARAMETER)]:
+        matrix[:, sizes] = np.arcsinh(matrix[:, sizes] * 2)
     return matrix
 
 

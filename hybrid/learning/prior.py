@@ -7,9 +7,8 @@ of the user's devices, and serves that kernel on others. Their estimates enter t
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-import numpy as np
-
 from kernelcast.analytic.arrays import Array, row_count
+from kernelcast.analytic.tracing import np
 from kernelcast.learning.blame import Blame
 from kernelcast.learning.cases import Setting
 from kernelcast.learning.inputs import HINT, Encoding, Table, rows_of
@@ -63,7 +62,7 @@ class Pool:
     def covers(self, table: Table) -> Array:
         covered = np.full(row_count(table), bool(self.share))
         for name, values in self.scope.items():
-            covered &= (table[name][:, None] == values).any(axis=1)
+            covered = covered & (table[name][:, None] == values).any(axis=1)
         return covered
 
     def shares(self, table: Table) -> Array:
@@ -77,7 +76,7 @@ class Pool:
                 estimate[covered] = self(rows_of(table, covered))
             return estimate
         weighted = self.weights(table) if self.weights else 0.0
-        return self.shares(table) * (weighted + self.trees(self.encoding(table)))
+        return np.asarray(self.shares(table) * (weighted + self.trees(self.encoding(table))))
 
 
 @dataclass(frozen=True)
@@ -167,11 +166,12 @@ class Prior:
             return calibration.spread(table)
         for position, pool in enumerate(self.pools_for(setting, target)):
             if widths := pool.half_widths:
-                reach[:, pool.covers(table)] = widths.get(setting.device, widths[ANY_DEVICE])
+                own = widths.get(setting.device, widths[ANY_DEVICE])
+                reach = np.where(pool.covers(table), own, reach)
             elif not position:  # wider for a kernel unlike any that it has seen
                 inputs = pool.encoding(table)
                 unlike = np.abs(inputs - pool.encoding.within(inputs)).sum(axis=1)
-                reach *= 1 + 0.3 * np.tanh(unlike / 3)
+                reach = reach * (1 + 0.3 * np.tanh(unlike / 3))
         return reach
 
     def hints(self, setting: Setting, target: str, table: Table) -> Hints:

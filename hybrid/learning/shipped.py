@@ -9,6 +9,7 @@ import numpy as np
 
 from kernelcast.analytic.arrays import Array
 from kernelcast.features.hooks import FeatureExtractor
+from kernelcast.features.registry import is_built_in
 from kernelcast.learning.archive import pack, unpack
 from kernelcast.learning.prior import Prior
 
@@ -27,8 +28,7 @@ def read_prior(extractor: str) -> Prior:
 
 def shipped_prior(extractor: FeatureExtractor) -> Prior:
     """An outside plugin has features of its own, and gets no prior under a built-in name."""
-    is_built_in = type(extractor).__module__.startswith("kernelcast.")
-    return read_prior(extractor.name) if is_built_in else Prior()
+    return read_prior(extractor.name) if is_built_in(extractor) else Prior()
 
 
 def write_prior(prior: Prior) -> None:

@@ -3,9 +3,8 @@
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
-from kernelcast.analytic.arrays import Array
+from kernelcast.analytic.arrays import Array, at
+from kernelcast.analytic.tracing import np
 from kernelcast.features.hooks import FEATURE
 from kernelcast.learning.inputs import Encoding, Table, assumed, encoding
 from kernelcast.learning.residual import COVERAGE
@@ -36,7 +35,7 @@ class Spread:
 
     def __call__(self, table: Table) -> Array:
         """Both distances in log time, as 2 x rows."""
-        margin = self.margins[assumed(table)]
+        margin = at(self.margins, assumed(table))
         return np.asarray(
             np.maximum(_distances(self.ends, self.encoding(table)) + margin, _NEAREST)
         )

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from kernelcast.analytic.arrays import Array
+from kernelcast.analytic.tracing import one_step
 
 # Importing XGBoost takes over a second, and each call into it a third of a millisecond. Up to this
 # many rows, before that import and after it, NumPy walks the trees sooner, to the same bits.
@@ -26,16 +27,22 @@ class _Nodes:
     # A split's threshold, or a leaf's value.
     values: Array
 
+    @cached_property
+    def depth(self) -> int:
+        at, depth = self.roots, 0
+        while len(at := at[self.children[2 * at] != at]):
+            at, depth = self.children.reshape(-1, 2)[at].ravel(), depth + 1
+        return depth
+
     def __call__(self, inputs: Array) -> Array:
         """The inputs must be finite, as an Encoding makes them."""
         cells = inputs.astype(np.float32).ravel()
         starts = np.arange(len(inputs))[:, None] * inputs.shape[1]
-        at = np.tile(self.roots, (len(inputs), 1))
-        while True:
+        at = self.roots[None].repeat(len(inputs), axis=0)
+        for _ in range(self.depth):
             goes_left = cells[starts + self.columns[at]] < self.values[at]
-            before, at = at, self.children[2 * at + goes_left]
-            if np.array_equal(before, at):
-                return np.asarray(self.values[at].cumsum(axis=1)[:, -1])  # in XGBoost's order
+            at = self.children[2 * at + goes_left]
+        return np.asarray(self.values[at].cumsum(axis=1)[:, -1])  # in XGBoost's order
 
 
 @dataclass(frozen=True)
@@ -67,6 +74,7 @@ class Trees:
 
         return xgboost.Booster({"nthread": 1}, model_file=bytearray(self.model.tobytes()))
 
+    @one_step
     def __call__(self, inputs: Array) -> Array:
         few = _ROWS_AFTER_IMPORT if "xgboost" in sys.modules else _ROWS_BEFORE_IMPORT
         walk = self._nodes if len(inputs) <= few else self._booster.inplace_predict

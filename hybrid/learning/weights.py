@@ -12,9 +12,8 @@ Noise and priors follow Student's t. It has few coefficients, so it is the stage
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
-import numpy as np
-
 from kernelcast.analytic.arrays import Array, clamp
+from kernelcast.analytic.tracing import np
 from kernelcast.learning.inputs import CYCLES, Table, log_time, named, stacked
 
 # The prior deviations of f, s and e.

@@ -1,16 +1,15 @@
 """Applies what a model knows to one kernel on one device."""
 
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
-
-import numpy as np
 
 from kernelcast.analysis import EXACT, Configurations, in_pieces
 from kernelcast.analytic.arrays import Array
 from kernelcast.analytic.devices import FpgaDevice
 from kernelcast.analytic.fpga.fitting import fit_probability
 from kernelcast.analytic.kernel import Kernel
+from kernelcast.analytic.tracing import np
 from kernelcast.features.hooks import (
     DOUBTFUL,
     FEATURE,
@@ -21,12 +20,15 @@ from kernelcast.features.hooks import (
     DesignExtractor,
     Device,
     FeatureExtractor,
+    Request,
 )
+from kernelcast.features.single import from_tape
 from kernelcast.learning.cases import TIME, Setting, analytic, table_of
 from kernelcast.learning.fitting import estimate
 from kernelcast.learning.inputs import rows_of
 from kernelcast.learning.prior import Prior
 from kernelcast.learning.residual import Z90, Correction
+from kernelcast.learning.shipped import shipped_prior
 
 # The correction for configurations that come with the compiler's own register counts.
 EXACT_TIME = "time_ms with exact registers"
@@ -54,11 +56,23 @@ class Predictor:
 
     def __call__(self, configs: Configurations) -> tuple[dict[str, Array], str]:
         """The columns of a prediction, and what they rest on."""
-        columns = in_pieces(self._columns, self.kernel, configs)
+        if configs.rows == 1 and configs.ran is None and self._is_as_shipped():
+            columns = from_tape(
+                lambda request: self._columns(replace(configs, columns=dict(request.columns))),
+                Request(self.kernel, configs.columns, 1, self.device),
+                self.extractor,
+                "predict",
+            )
+        else:
+            columns = in_pieces(self._columns, self.kernel, configs)
         source = next(iter(columns.pop("source")), "")
         if source in ("prior", "analytic") and self.has_own_pool:
             source = "other kernels"
         return columns, source
+
+    def _is_as_shipped(self) -> bool:
+        has_learnt = self.corrections or self.prior.experts
+        return not has_learnt and self.prior.pools is shipped_prior(self.extractor).pools
 
     def _table(self, configs: Configurations) -> dict[str, Array]:
         table = table_of(self.kernel, configs, self.device, self.extractor)
@@ -90,8 +104,10 @@ class Predictor:
         feasible = table["feasible"]
         usable = table if feasible.all() else rows_of(table, feasible)
         found = estimate(usable, self.setting, self.prior, correction)
-        times = np.full((3, configs.rows), np.nan)
-        times[:, feasible] = usable["analytic_ms"] * np.exp([found.mean, found.low, found.high])
+        times = usable["analytic_ms"] * np.exp(np.array([found.mean, found.low, found.high]))
+        if usable is not table:
+            times, known = np.full((3, configs.rows), np.nan), times
+            times[:, feasible] = known
         columns = dict(zip((TIME, "low_ms", "high_ms"), times, strict=True))
         columns |= {name: table[name] for name in REQUIRED}
         if isinstance(self.extractor, DesignExtractor):

@@ -6,11 +6,10 @@ It knows the constexprs. Of an argument it only knows whether it is 1, or divisi
 from functools import reduce
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from kernelcast.analytic.counting.table import Table
 from kernelcast.analytic.ir.terms import ONE, Term, by_factor, polynomial
 from kernelcast.analytic.ir.tiles import DIVISOR, Hint
+from kernelcast.analytic.tracing import np
 
 ANY = 2**24
 

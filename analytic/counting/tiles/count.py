@@ -3,11 +3,10 @@
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
 from kernelcast.analytic.arrays import Array
 from kernelcast.analytic.counting.execution import Execution
 from kernelcast.analytic.counting.heaviest import heaviest
+from kernelcast.analytic.counting.sampler import samples_of
 from kernelcast.analytic.counting.table import Table
 from kernelcast.analytic.counting.tiles.flow import Entering, Flow
 from kernelcast.analytic.counting.tiles.layouts import PASS_BYTES, VECTOR_BYTES
@@ -36,6 +35,7 @@ from kernelcast.analytic.ir.tree import Barrier, Branch, Line, Loop, Path
 from kernelcast.analytic.profile import Profile, rejected
 from kernelcast.analytic.recorded import COLD, COMPILED_SHARED
 from kernelcast.analytic.target import Target
+from kernelcast.analytic.tracing import np
 
 # Set-up and exit, which every thread executes; and a loop's counter, test and buffer indices.
 _FIXED_INSTRUCTIONS, _LOOP_STEPS = 12, 6
@@ -57,7 +57,7 @@ class TileCounter:
         warps = np.maximum(table[program.options["num_warps"]], 1)
         table = Table({**table.columns, BLOCK_SHAPE[0].data: warps * target.warp_size}, table.rows)
         self.program, self.table, self.target = program, table, target
-        self.execution = Execution(table, target)
+        self.execution = Execution(table, target, samples_of(program))
         for test, reason in program.requirements:
             self.execution.reject(table[test] == 0, reason)
         is_refused = table.columns.get(COMPILED_SHARED, np.zeros(table.rows)) < 0
@@ -110,7 +110,7 @@ class TileCounter:
             rejected(self.execution.problems, self.target.warp_size),
             block=table.side_by_side(BLOCK_SHAPE),
             grid=table.side_by_side(GRID),
-            counts=counts,
+            counts=dict(counts),
             dynamic_shared_bytes=self._exact_or(COMPILED_SHARED, shared_bytes(plan)).astype(
                 np.int64
             ),

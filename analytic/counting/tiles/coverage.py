@@ -7,8 +7,6 @@ tile, a mask that is linear in an axis is solved exactly.
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from kernelcast.analytic.arrays import Array, clamp, quotient
 from kernelcast.analytic.counting.sampling import control
 from kernelcast.analytic.counting.table import Table
@@ -19,6 +17,7 @@ from kernelcast.analytic.ir.terms import ONE, TRUE, Term, is_fixed, leaves_of, l
 from kernelcast.analytic.ir.tiles import AXES, TileAccess, axes_of
 from kernelcast.analytic.ir.tree import Branch, Loop, Path
 from kernelcast.analytic.profile import SECTOR_BYTES
+from kernelcast.analytic.tracing import np
 
 # Masks such as a triangle take the second.
 _POINTS, _MANY_POINTS, _STRIDE_POINTS = 120, 1920, 5

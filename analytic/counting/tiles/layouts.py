@@ -8,9 +8,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-import numpy as np
-
 from kernelcast.analytic.arrays import Array, clamp
+from kernelcast.analytic.tracing import np
 
 VECTOR_BYTES, PASS_BYTES = 16, 128
 # What a thread has of each matrix that ldmatrix or stmatrix moves.

@@ -4,8 +4,6 @@ from dataclasses import dataclass, field
 from functools import reduce
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from kernelcast.analytic.arrays import Array, clamp
 from kernelcast.analytic.counting.table import Table
 from kernelcast.analytic.counting.tiles import layouts
@@ -25,6 +23,7 @@ from kernelcast.analytic.ir.tiles import (
 )
 from kernelcast.analytic.ir.tree import Loop
 from kernelcast.analytic.target import Target
+from kernelcast.analytic.tracing import np
 
 # What multiplies: the ordinary lanes, each warp, groups of four warps, or one unit for the block.
 LANES, WARPS, WARPGROUPS, BLOCK = range(4)
@@ -336,7 +335,7 @@ class Plan:
             own = self.layout(source).warps
             is_needed_whole = multiplier.layout.warps[1].astype(bool) & (multiplier.unit == WARPS)
             if not self.target.capability:  # each wave may have all of it
-                is_needed_whole &= own.any(axis=0)
+                is_needed_whole = is_needed_whole & own.any(axis=0)
             is_split = own[-1:].any(axis=0) | is_needed_whole
             is_shared = (is_split & (multiplier.unit != BLOCK)) | (multiplier.unit == LANES)
         loops = [one for one in self.flow.path[product] if isinstance(one, Loop)]

@@ -1,7 +1,5 @@
 """Counts tl.dot: the operands' way through shared memory, and the work of the units."""
 
-import numpy as np
-
 from kernelcast.analytic.counting.tiles.layouts import PASS_BYTES, VECTOR_BYTES, count
 from kernelcast.analytic.counting.tiles.plan import (
     BLOCK,
@@ -16,6 +14,7 @@ from kernelcast.analytic.counting.tiles.tally import Tally
 from kernelcast.analytic.ir.tiles import Product, TileAccess
 from kernelcast.analytic.ir.tree import NARROW_SUMS, Loop, Path
 from kernelcast.analytic.target import Target
+from kernelcast.analytic.tracing import np
 
 # One instruction goes this many bytes along the depth, and ldmatrix reads this many for a warp.
 STEP_BYTES, _FRAGMENT_BYTES = 32, 512

@@ -3,8 +3,6 @@
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from kernelcast.analytic.arrays import Array, ceil_div, clamp
 from kernelcast.analytic.counting.tiles.flow import Entering, Source, result_of
 from kernelcast.analytic.counting.tiles.layouts import VECTOR_BYTES, count
@@ -13,6 +11,7 @@ from kernelcast.analytic.counting.tiles.products import STEP_BYTES
 from kernelcast.analytic.ir.terms import ONE
 from kernelcast.analytic.ir.tiles import Product, Rearrangement, Reduction, TileAccess
 from kernelcast.analytic.ir.tree import Loop
+from kernelcast.analytic.tracing import np
 
 WORD_BYTES, _BARRIER_BYTES = 4, 8
 # With this many stages, AMD interleaves two chained products, and gives each load one buffer.
@@ -25,16 +24,16 @@ class _Timeline:
     """How much of something is held after each node."""
 
     def __init__(self, plan: Plan) -> None:
-        self._changes = np.zeros((len(plan.flow.nodes) + 2, plan.table.rows))
+        self._changes = [np.zeros(plan.table.rows)] * (len(plan.flow.nodes) + 2)
 
     def hold(self, amount: Any, start: int, end: int | None = None) -> None:
         end = start + 1 if end is None else end
         if end > start:
-            self._changes[start] += amount
-            self._changes[end] -= amount
+            self._changes[start] = self._changes[start] + amount
+            self._changes[end] = self._changes[end] - amount
 
     def held(self) -> Array:
-        return np.asarray(self._changes.cumsum(axis=0))
+        return np.array(self._changes).cumsum(axis=0)
 
 
 def _joined(node: Reduction) -> Array:

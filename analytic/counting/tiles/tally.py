@@ -1,11 +1,10 @@
 """Adds up a tile program's events, from what one warp does at a node."""
 
-from collections import defaultdict
 from typing import Any
 
 import numpy as np
 
-from kernelcast.analytic.arrays import Array
+from kernelcast.analytic.arrays import Array, Sums
 from kernelcast.analytic.counting.execution import Execution, is_certain
 from kernelcast.analytic.counting.heaviest import UNEVEN
 from kernelcast.analytic.ir.tree import Line, Path
@@ -19,10 +18,10 @@ class Tally:
         table, self.warp_size = execution.table, execution.target.warp_size
         self.execution = execution
         self.all_warps = table.blocks * table.threads / self.warp_size
-        self.counts = dict(zip(EVENTS, np.zeros((len(EVENTS), table.rows)), strict=True))
-        self.certain = dict(zip(WORK, np.zeros((len(WORK), table.rows)), strict=True))
-        self.by_line: dict[tuple[Line, str], Any] | None = defaultdict(float) if by_line else None
-        self.by_path: dict[Path, dict[str, Any]] = {}
+        self.counts = Sums(zip(EVENTS, np.zeros((len(EVENTS), table.rows)), strict=True))
+        self.certain = Sums(zip(WORK, np.zeros((len(WORK), table.rows)), strict=True))
+        self.by_line: Sums[tuple[Line, str]] | None = Sums() if by_line else None
+        self.by_path: dict[Path, Sums[str]] = {}
         self.code_size = np.zeros(table.rows)
         self._often: dict[Path, Array] = {}
         self.move_to((), line)
@@ -32,25 +31,25 @@ class Tally:
             frequency = self.execution.frequency(path)
             self._often[path] = frequency.warps * self.all_warps
             if (frequency.peak > UNEVEN).any():
-                self.by_path[path] = defaultdict(float)
+                self.by_path[path] = Sums()
         self.path, self.line, self.often = path, line, self._often[path]
 
     def total(self, event: str, amount: Any) -> None:
         """Count an amount that is for the whole launch."""
-        self.counts[event] += amount
+        self.counts.add(event, amount)
         if self.by_line is not None:
-            self.by_line[self.line, event] += amount
+            self.by_line.add((self.line, event), amount)
         if self.path in self.by_path:
-            self.by_path[self.path][event] += amount
+            self.by_path[self.path].add(event, amount)
         if event in self.certain and is_certain(self.path):
-            self.certain[event] += amount
+            self.certain.add(event, amount)
 
     def add(self, event: str, each: Any) -> None:
         self.total(event, each * self.often)
 
     def issue(self, event: str, each: Any) -> None:
         amount = each * self.often
-        self.code_size += each
+        self.code_size = self.code_size + each
         self.total(event, amount)
         self.total("instructions", amount)
 

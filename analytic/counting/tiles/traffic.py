@@ -4,13 +4,11 @@ from collections import defaultdict
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
 from kernelcast.analytic.arrays import Array, clamp
 from kernelcast.analytic.counting.accesses import Group
 from kernelcast.analytic.counting.execution import Execution
 from kernelcast.analytic.counting.footprint import Locality, locality
-from kernelcast.analytic.counting.lattices import covered
+from kernelcast.analytic.counting.lattices import ascending, covered
 from kernelcast.analytic.counting.table import Table
 from kernelcast.analytic.counting.tiles.coverage import Coverage, coverage
 from kernelcast.analytic.counting.tiles.layouts import PASS_BYTES, count
@@ -22,6 +20,7 @@ from kernelcast.analytic.ir.terms import AXIS_LEAVES, ONE, ZERO, Term, term
 from kernelcast.analytic.ir.tiles import AXES, Product, Reduction, TileAccess, axes_of
 from kernelcast.analytic.ir.tree import Barrier, Loop, Path
 from kernelcast.analytic.profile import LINE_BYTES, SECTOR_BYTES
+from kernelcast.analytic.tracing import np
 
 # The most loads that one warp keeps in flight.
 _BATCH = 16
@@ -33,10 +32,9 @@ _AHEAD, _WIDE_AHEAD = 0.3, 0.0
 
 def _lattice(strides: Array, counts: Array, width: Any, grain: Array) -> tuple[Array, Array]:
     """The sectors and lines of addresses that step by these strides."""
-    order = strides.argsort(axis=0)
     steps, lengths = (
-        np.concatenate([np.full((1, len(grain)), first), np.take_along_axis(values, order, 0)])
-        for first, values in ((0.0, strides), (1.0, counts))
+        np.concatenate([np.full((1, len(grain)), first), values])
+        for first, values in zip((0.0, 1.0), ascending(strides, counts), strict=True)
     )
     sectors, lines = covered(steps, lengths, width, grain)
     return sectors, np.maximum(lines, 1)

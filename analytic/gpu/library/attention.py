@@ -8,14 +8,13 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-import numpy as np
-
 from kernelcast.analytic.arrays import Array, clamp
 from kernelcast.analytic.devices import GpuDevice
 from kernelcast.analytic.gpu import waves
 from kernelcast.analytic.gpu.caches import share_missed
 from kernelcast.analytic.gpu.library import tiles
 from kernelcast.analytic.gpu.library.tiles import ELEMENT_BYTES, Tiling, Timing
+from kernelcast.analytic.tracing import np
 
 _QUERIES, KEYS = 128, 128
 # Heads that share their keys share a tile; from Blackwell on, only with fewer queries than this.

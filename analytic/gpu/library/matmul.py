@@ -4,15 +4,14 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-import numpy as np
-
-from kernelcast.analytic.arrays import Array, clamp
+from kernelcast.analytic.arrays import Array, clamp, may_hold
 from kernelcast.analytic.devices import GpuDevice
 from kernelcast.analytic.gpu import waves
 from kernelcast.analytic.gpu.caches import share_missed
 from kernelcast.analytic.gpu.library import tiles
 from kernelcast.analytic.gpu.library.tiles import ELEMENT_BYTES, Tiling, Timing
 from kernelcast.analytic.profile import LINE_BYTES
+from kernelcast.analytic.tracing import np
 
 # Results that the register file holds beside the operands: 512 threads with 64 each.
 _RESULTS_PER_REGISTER, _MOST_RESIDENT = 0.5, 8
@@ -147,7 +146,9 @@ class _Planner:
         if is_plain:
             # Each operand is loaded and stored once, and four reads of shared memory feed 64 FMAs.
             slots *= max(1.0, issue_pressure(device) * (1 + 2 * operands + 4 / 64))
-        elif product.is_unaligned.any():  # narrow loads through registers, and lone warps' products
+        elif may_hold(
+            product.is_unaligned
+        ):  # narrow loads through registers, and lone warps' products
             slots = slots / np.where(product.is_unaligned, device.warp_matrix_rate / 2, 1)
             stages = np.where(product.is_unaligned, 2, stages)
             fetched = np.where(product.is_unaligned, 1, fetched)

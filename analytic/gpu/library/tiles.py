@@ -9,12 +9,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from typing import Any
 
-import numpy as np
-
-from kernelcast.analytic.arrays import Array, clamp
+from kernelcast.analytic.arrays import Array, clamp, may_hold
 from kernelcast.analytic.devices import GpuDevice
 from kernelcast.analytic.gpu import waves
 from kernelcast.analytic.gpu.tensor import matrix_rate, picojoules_per_multiply_add
+from kernelcast.analytic.tracing import np
 
 ELEMENT_BYTES = {"float32": 4, "tfloat32": 4, "float16": 2, "bfloat16": 2, "float8": 1}
 # Libraries pipeline no deeper, and without asynchronous copies they stage through registers.
@@ -105,11 +104,10 @@ def fastest(options: Sequence[tuple[Tiling, Any]], device: GpuDevice) -> Tiling:
         for one, offered in options
     ]
     best = np.argmin(cycles, axis=0)
-    chosen = {field.name: np.empty(len(best)) for field in fields(Tiling)}
+    chosen = {field.name: np.zeros(len(best)) for field in fields(Tiling)}
     for position, (option, _) in enumerate(options):
-        rows = np.flatnonzero(best == position)
-        for name, column in chosen.items():
-            column[rows] = np.broadcast_to(getattr(option, name), len(best))[rows]
+        if may_hold(rows := best == position):
+            chosen = {n: np.where(rows, getattr(option, n), old) for n, old in chosen.items()}
     return Tiling(**chosen)
 
 

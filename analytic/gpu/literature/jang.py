@@ -5,14 +5,13 @@ The equations are a reconstruction; docs/literature-models.md says from what.
 
 from dataclasses import dataclass
 
-import numpy as np
-
 from kernelcast.analytic.arrays import Array, ceil_div, quotient
 from kernelcast.analytic.devices import GpuDevice
 from kernelcast.analytic.gpu.caches import Traffic
 from kernelcast.analytic.gpu.limits import Residency
 from kernelcast.analytic.gpu.totals import names, per_warp
 from kernelcast.analytic.profile import ARITHMETIC, SECTOR_BYTES, SLOTS, Profile
+from kernelcast.analytic.tracing import np
 
 COMPONENTS = ("alu", "fetch", "memory")
 ADVICE = (

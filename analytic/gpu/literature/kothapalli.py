@@ -2,12 +2,11 @@
 
 from dataclasses import dataclass
 
-import numpy as np
-
 from kernelcast.analytic.arrays import Array, quotient
 from kernelcast.analytic.devices import GpuDevice
 from kernelcast.analytic.gpu.totals import names, per_warp, total
 from kernelcast.analytic.profile import ARITHMETIC, Profile
+from kernelcast.analytic.tracing import np
 
 
 @dataclass(frozen=True)

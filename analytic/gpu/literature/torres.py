@@ -6,14 +6,13 @@ docs/literature-models.md says from what.
 
 from dataclasses import dataclass
 
-import numpy as np
-
 from kernelcast.analytic.arrays import Array, distinct_rows, quotient
 from kernelcast.analytic.devices import GpuDevice
 from kernelcast.analytic.gpu.limits import Residency
 from kernelcast.analytic.gpu.occupancy import occupancy
 from kernelcast.analytic.gpu.totals import names, total, useful_bytes
 from kernelcast.analytic.profile import LINE_BYTES, SECTOR_BYTES, Profile
+from kernelcast.analytic.tracing import np, one_step
 
 PATTERNS = ("streaming", "reuse", "scattered")
 ADVICE = (
@@ -88,8 +87,8 @@ def predict(work: Inputs, machine: Machine) -> Result:
     camped = stores + (loads - stores) * quotient(loaded, moved)
 
     # A narrow block spoils coalescing too, but that is the shape's fault and not the pattern's.
-    is_row_wise = np.abs(work.strides[:, :, 0]) < SECTOR_BYTES
-    is_row_wise |= np.stack([work.load_sectors, work.store_sectors], axis=1) == 0
+    is_unused = np.array([work.load_sectors, work.store_sectors]).T == 0
+    is_row_wise = is_unused | (np.abs(work.strides[:, :, 0]) < SECTOR_BYTES)
     scattered = ~is_row_wise.all(axis=1) & (work.uncoalesced_requests > work.requests / 4)
     pattern = np.where(scattered, 2, work.loads_per_byte >= _HEAVY_REUSE)
     best = np.choose(pattern, [work.smallest_full, work.largest_full, _SMALL_BLOCK])
@@ -98,7 +97,6 @@ def predict(work: Inputs, machine: Machine) -> Result:
         + (~scattered & (work.columns % 32 != 0))
         + ((pattern == 1) & (not machine.has_largest_l1))
     )
-    first, size = distinct_rows([best], len(best))
     return Result(
         occupancy=work.occupancy,
         lines_per_request=quotient(work.load_lines + work.store_lines, work.requests, np.nan),
@@ -107,20 +105,30 @@ def predict(work: Inputs, machine: Machine) -> Result:
         pattern=names(PATTERNS, pattern),
         score=efficiency * np.where(scattered, 1, work.occupancy) * _MISS**misses / camped,
         recommended_threads=best,
-        recommended_shapes=names(tuple(map(_shapes, best[first].tolist())), size),
+        recommended_shapes=_shapes(best),
         advice=names(ADVICE, np.where(camped > _CAMPING, 3, pattern)),
     )
 
 
-def _shapes(threads: int) -> str:
-    widths = [width for width in range(32, threads + 1, 32) if threads % width == 0]
-    return " ".join(f"{width}x{threads // width}" for width in widths)
+@one_step
+def _shapes(threads: Array) -> Array:
+    def of(count: int) -> str:
+        widths = [width for width in range(32, count + 1, 32) if count % width == 0]
+        return " ".join(f"{width}x{count // width}" for width in widths)
+
+    first, size = distinct_rows([threads], len(threads))
+    return names(tuple(map(of, threads[first].tolist())), size)
 
 
 def camping(strides: Array, steps: Array, machine: Machine) -> Array:
     """The busiest partition's load over the mean. Irregular addresses spread evenly."""
     if machine.partitions == 1:
         return np.ones(len(strides))
+    return _camping(strides, steps, machine)
+
+
+@one_step
+def _camping(strides: Array, steps: Array, machine: Machine) -> Array:
     period = machine.partitions * machine.partition_bytes // _WORD_BYTES
     words = (np.nan_to_num(strides) // _WORD_BYTES % period).astype(np.int64)
     first, group = distinct_rows([*words.T, *steps.T], len(words))
@@ -148,6 +156,7 @@ def machine_of(device: GpuDevice) -> Machine:
     )
 
 
+@one_step
 def full_sizes(device: GpuDevice, registers: Array, shared_bytes: Array) -> tuple[Array, Array]:
     """The smallest and the largest block of whole warps that reach the best occupancy."""
     sizes = np.arange(device.warp_size, device.max_threads_per_block + 1, device.warp_size)

@@ -5,13 +5,12 @@ The equations are a reconstruction; docs/literature-models.md says from what.
 
 from dataclasses import dataclass, replace
 
-import numpy as np
-
-from kernelcast.analytic.arrays import Array, quotient
+from kernelcast.analytic.arrays import Array, at, quotient
 from kernelcast.analytic.devices import GpuDevice
 from kernelcast.analytic.gpu.limits import Residency
 from kernelcast.analytic.gpu.totals import names, total, useful_bytes
 from kernelcast.analytic.profile import SECTOR_BYTES, Profile
+from kernelcast.analytic.tracing import np
 
 COMPONENTS = ("instructions", "shared", "global")
 CAUSES = (
@@ -137,8 +136,8 @@ def _causes(work: Inputs, machine: Machine, bottleneck: Array, sums: Array) -> A
     clocks = np.zeros((len(machine.units), len(work.blocks)))
     shared = np.zeros(len(work.blocks))
     for stage in work.stages:
-        clocks += np.array(stage.instructions) * 32 / np.array(machine.units)[:, None]
-        shared += stage.shared_bytes / machine.shared_bytes_per_clock
+        clocks = clocks + np.array(stage.instructions) * 32 / np.array(machine.units)[:, None]
+        shared = shared + stage.shared_bytes / machine.shared_bytes_per_clock
     at_60_percent = sums * machine.clock_ghz * 1e6 * work.active_sms * 0.6
     present = np.array(
         [
@@ -159,7 +158,7 @@ def _causes(work: Inputs, machine: Machine, bottleneck: Array, sums: Array) -> A
             ],
         ]
     )
-    bits = present[bottleneck, :, np.arange(len(bottleneck))] @ [1, 2, 4]
+    bits = at(present, (bottleneck, slice(None), np.arange(len(bottleneck)))) @ [1, 2, 4]
     return names(_SETS_OF_CAUSES, bottleneck * 8 + bits)
 
 
