@@ -10,6 +10,7 @@ from kernelcast.analytic.tracing import is_traced, np, recordable
 
 Array: TypeAlias = NDArray[Any]
 Key = TypeVar("Key")
+_WIDEST_CODES = 2**16
 
 
 # values[index], for plain values and an index that a tape may be recording.
@@ -48,14 +49,24 @@ def distinct_rows(columns: Sequence[Array], rows: int) -> tuple[Array, Array]:
         return key[:1], key
     span = 1
     for column in columns:
-        values, codes = np.unique(column, return_inverse=True)
-        if span * len(values) >= 2**62:
+        count, codes = _codes(column)
+        if span * count >= 2**62:
             key = np.unique(key, return_inverse=True)[1]
             span = rows
-        key = key * len(values) + codes
-        span *= len(values)
+        if count > 1:
+            key, span = key * count + codes, span * count
     _, first, group = np.unique(key, return_index=True, return_inverse=True)
     return first, group
+
+
+def _codes(column: Array) -> tuple[int, Array]:
+    """Numbers below a count, in the order of the values. Small integers need no sorting."""
+    if column.dtype.kind == "i":
+        low, high = int(column.min()), int(column.max())
+        if high - low < _WIDEST_CODES:
+            return high - low + 1, np.subtract(column, low, dtype=np.int64)
+    values, codes = np.unique(column, return_inverse=True)
+    return len(values), codes
 
 
 def ceil_div(numerator: Any, denominator: Any) -> Any:

@@ -21,7 +21,7 @@ from kernelcast.analytic.counting.registers import (
     pressure,
     register_limit,
 )
-from kernelcast.analytic.counting.sampler import samples_of, varies_by_lane
+from kernelcast.analytic.counting.sampler import varies_by_lane
 from kernelcast.analytic.counting.stages import Stages
 from kernelcast.analytic.counting.strides import heaviest_strides
 from kernelcast.analytic.counting.table import Table
@@ -76,7 +76,7 @@ class Counter:
         self.program = program
         self.table = table
         self.target = target
-        self.execution = Execution(table, target, samples_of(program))
+        self.execution = Execution(table, target)
         self.counts = Sums(zip(EVENTS, np.zeros((len(EVENTS), table.rows)), strict=True))
         self.by_line: Sums[tuple[Line, str]] | None = Sums() if by_line else None
         self.all_warps = table.blocks * ceil_div(table.threads, target.warp_size)

@@ -6,7 +6,8 @@ from functools import lru_cache
 from typing import Any
 
 from kernelcast.analytic.arrays import Array, distinct_rows, quotient, reject
-from kernelcast.analytic.counting.sampler import EFFORT, TOLERANCE, Sampler, Samples
+from kernelcast.analytic.counting.sampler import EFFORT, TOLERANCE, Sampler
+from kernelcast.analytic.counting.samples import sample
 from kernelcast.analytic.counting.sampling import (
     control,
     control_leaves,
@@ -35,8 +36,7 @@ class Frequency:
 class Execution:
     """Runs one program over a table of configurations."""
 
-    def __init__(self, table: Table, target: Target, samples: Samples | None = None) -> None:
-        self._samples = samples or Samples()
+    def __init__(self, table: Table, target: Target) -> None:
         self.table = table
         self.target = target
         self.problems = np.full(table.rows, "", dtype=object)
@@ -46,10 +46,6 @@ class Execution:
         self._sampled: dict[Path, Frequency] = {(): Frequency(ones, ones, ones, nowhere)}
         self._frequencies: dict[Path, Frequency] = {}
         self._trips: dict[tuple[Path, bool], Array] = {}
-
-    def on(self, table: Table) -> "Execution":
-        """The same program on another table."""
-        return Execution(table, self.target, self._samples)
 
     def reject(self, rows: Array, reason: str) -> None:
         reject(self.problems, rows, reason)
@@ -149,11 +145,7 @@ class Execution:
         leaves = control_leaves(path) | leaves_of(access.address for access in accesses)
         table, group = self.table.distinct(leaves)
         used = {a: sorted(set(widths[a].tolist())) if a in widths else [a.width] for a in accesses}
-        sampler = Sampler(self.target, path, used, effort)
-        if table.rows == 1:
-            whole = self._samples.of(sampler, {n: table.columns[n] for n in columns_behind(leaves)})
-        else:
-            whole = sampler(table)
+        whole = sample(Sampler(self.target, path, used, effort), table, columns_behind(leaves))
         if self.table.rows > 1:
             whole = {key: values[..., group] for key, values in whole.items()}
         if path and effort:

@@ -49,7 +49,7 @@ def heaviest(
         np.array([one.place for one in found]), (extra.argmax(axis=0)[rows], slice(None), rows)
     )
     columns = {leaf.data: place[:, axis] for axis, leaf in enumerate(_PLACE)}
-    there = execution.on(Table({**table.take(rows).columns, **columns}, len(rows)))
+    there = Execution(Table({**table.take(rows).columns, **columns}, len(rows)), execution.target)
     pinned = Substitution(dict(zip(BLOCKS, _PLACE, strict=False)))
     warp_size = execution.target.warp_size
     is_the_warp = make("zero", make("div", FLAT_THREAD, const(warp_size)) - _PLACE[-1])

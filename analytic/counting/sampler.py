@@ -2,9 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
-from weakref import WeakKeyDictionary
 
 from kernelcast.analytic.arrays import Array, at, ceil_div, quotient, rows_where
 from kernelcast.analytic.counting.sampling import (
@@ -24,10 +22,10 @@ from kernelcast.analytic.counting.transactions import (
 from kernelcast.analytic.ir.evaluate import by_axis
 from kernelcast.analytic.ir.geometry import THREADS
 from kernelcast.analytic.ir.terms import is_fixed, varies
-from kernelcast.analytic.ir.tree import Access, Path, Program
+from kernelcast.analytic.ir.tree import Access, Path
 from kernelcast.analytic.profile import LINE_BYTES, SECTOR_BYTES
 from kernelcast.analytic.target import Target
-from kernelcast.analytic.tracing import Compiled, is_traced, np, one_step
+from kernelcast.analytic.tracing import np
 
 _CONFIGS_PER_PASS = 128
 # Sampling goes on until its standard error is this small. Beyond twice that, a note says so.
@@ -36,8 +34,6 @@ TOLERANCE = 0.01
 _ADDRESS_TOLERANCE = 0.02
 # The greatest effort, and that where loops must be stepped through.
 EFFORT, _EFFORT_STEPPED = 2, 1
-# A program keeps this many of its latest samples of single configurations, of about 2 kB each.
-_MOST_RECENT = 256
 
 
 @dataclass(frozen=True)
@@ -52,16 +48,6 @@ class Sampler:
     accesses: Mapping[Access, Sequence[int]]
     # The most that it takes.
     effort: int
-
-    @cached_property
-    def key(self) -> object:
-        """All that the result depends on, besides the configuration."""
-        return (
-            tuple((control(one), getattr(one, "counter", None)) for one in self.path),
-            tuple((a.address, a.buffer, a.kind, a.lanes, *w) for a, w in self.accesses.items()),
-            self.target.memory_rules,
-            self.effort,
-        )
 
     def __call__(self, table: Table, effort: int = 0) -> dict[object, Array]:
         step = max(_CONFIGS_PER_PASS // GROWTH**effort, 1)
@@ -160,42 +146,6 @@ class Sampler:
             idle, lanes = 1 - points.rows["density"], mask.sum(axis=1)
             counts = [quotient(c * (1 - idle ** (lanes / c)), 1 - idle**lanes) for c in counts]
         return counts
-
-
-class Samples:
-    """One program's samples of single configurations. Other sizes and devices often share them."""
-
-    def __init__(self) -> None:
-        self._recent: dict[object, dict[object, Array]] = {}
-        self._compiled = Compiled()
-
-    def of(self, sampler: Sampler, columns: dict[str, Array]) -> dict[object, Array]:
-        """Under a recording, it gets tapes of its own, so that its guards do not end that one."""
-        return self._of(sampler, columns, tuple(n for n, c in columns.items() if is_traced(c)))
-
-    @one_step
-    def _of(
-        self, sampler: Sampler, columns: dict[str, Array], varying: tuple[str, ...]
-    ) -> dict[object, Array]:
-        def sample(columns: Mapping[str, Array]) -> dict[object, Array]:
-            return sampler(Table(columns, 1))
-
-        key = sampler.key, *[column.item() for column in columns.values()]
-        found = self._recent.pop(key, None)
-        if found is None and varying:
-            fixed = [column.item() for name, column in columns.items() if name not in varying]
-            found = self._compiled((sampler.key, varying, *fixed), sample, columns, varying)
-        found = self._recent[key] = found or sample(columns)
-        if len(self._recent) > _MOST_RECENT:
-            del self._recent[next(iter(self._recent))]
-        return found
-
-
-_samples: WeakKeyDictionary[Program, Samples] = WeakKeyDictionary()
-
-
-def samples_of(program: Program) -> Samples:
-    return _samples.get(program) or _samples.setdefault(program, Samples())
 
 
 def varies_by_lane(access: Access) -> bool:

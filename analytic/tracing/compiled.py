@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from kernelcast.analytic.tracing.recent import Recent
 from kernelcast.analytic.tracing.replay import Replay
 from kernelcast.analytic.tracing.tape import Tape
 from kernelcast.analytic.tracing.traced import Traced, recording
@@ -27,7 +28,7 @@ class Compiled:
     """The tapes of some pure functions from columns of one row to a dict of arrays."""
 
     def __init__(self) -> None:
-        self._functions: dict[Hashable, _Tapes] = {}
+        self._functions: Recent[_Tapes] = Recent(_MOST_FUNCTIONS)
 
     def __call__(
         self, key: Hashable, function: Function, columns: Columns, varying: Collection[str] = ()
@@ -40,15 +41,13 @@ class Compiled:
             return function(columns)
         row = {name: _value(column) for name, column in columns.items()}
         key = key, *((n, c.dtype if c.dtype.kind in "biuf" else row[n]) for n, c in columns.items())
-        known = self._functions.pop(key, None)
-        tapes = self._functions[key] = known or _Tapes(row)
-        if len(self._functions) > _MOST_FUNCTIONS:
-            del self._functions[next(iter(self._functions))]
+        tapes = self._functions.get(key) or _Tapes(row)
         if changed := [
             name for name, value in tapes.fixed.items() if row[name] != value or name in varying
         ]:
             fixed = {name: value for name, value in tapes.fixed.items() if name not in changed}
-            tapes = self._functions[key] = _Tapes(fixed, (*tapes.varying, *changed), tapes.credit)
+            tapes = _Tapes(fixed, (*tapes.varying, *changed), tapes.credit)
+        self._functions.keep(key, tapes)
         return tapes(function, columns)
 
 

@@ -6,7 +6,6 @@ from typing import Any
 from kernelcast.analytic.arrays import Array
 from kernelcast.analytic.counting.execution import Execution
 from kernelcast.analytic.counting.heaviest import heaviest
-from kernelcast.analytic.counting.sampler import samples_of
 from kernelcast.analytic.counting.table import Table
 from kernelcast.analytic.counting.tiles.flow import Entering, Flow
 from kernelcast.analytic.counting.tiles.layouts import PASS_BYTES, VECTOR_BYTES
@@ -57,7 +56,7 @@ class TileCounter:
         warps = np.maximum(table[program.options["num_warps"]], 1)
         table = Table({**table.columns, BLOCK_SHAPE[0].data: warps * target.warp_size}, table.rows)
         self.program, self.table, self.target = program, table, target
-        self.execution = Execution(table, target, samples_of(program))
+        self.execution = Execution(table, target)
         for test, reason in program.requirements:
             self.execution.reject(table[test] == 0, reason)
         is_refused = table.columns.get(COMPILED_SHARED, np.zeros(table.rows)) < 0
