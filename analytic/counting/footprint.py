@@ -8,23 +8,26 @@ from functools import cached_property, reduce
 from itertools import takewhile
 from typing import Any
 
-from kernelcast.analytic.arrays import Array, Sums, clamp, may_hold, quotient
+from kernelcast.analytic.arrays import Array, Sums, clamp, distinct_rows, may_hold, quotient
 from kernelcast.analytic.counting.accesses import Group
 from kernelcast.analytic.counting.bounds import Bounds
 from kernelcast.analytic.counting.execution import Execution, is_certain
 from kernelcast.analytic.counting.lattices import ascending, covered, extend, interior
 from kernelcast.analytic.counting.pipelines import is_bulk
 from kernelcast.analytic.counting.sampling import control
-from kernelcast.analytic.counting.table import Table
+from kernelcast.analytic.counting.table import Table, columns_behind
 from kernelcast.analytic.executor.loaded import is_pointer
 from kernelcast.analytic.ir.algebra import split
 from kernelcast.analytic.ir.evaluate import RANDOM_INDEX_RANGE, by_axis
 from kernelcast.analytic.ir.geometry import BLOCK, BLOCKS, GRID, THREADS
 from kernelcast.analytic.ir.semantics import ENDLESS
-from kernelcast.analytic.ir.terms import AXIS_LEAVES, ONE, ZERO, Term, varies, walk
+from kernelcast.analytic.ir.terms import AXIS_LEAVES, ONE, ZERO, Term, leaves_of, varies, walk
 from kernelcast.analytic.ir.tree import Branch, Line, Loop, Path
 from kernelcast.analytic.profile import LINE_BYTES, REUSE_DISTANCES, SECTOR_BYTES, WINDOW_BLOCKS
 from kernelcast.analytic.tracing import np
+
+# Up to here, grouping equal rows takes longer than it saves.
+_FEW_ROWS = 64
 
 
 @dataclass(frozen=True)
@@ -231,25 +234,38 @@ def _sizes(execution: Execution, path: Path) -> tuple[dict[Term, Any], Array]:
 def _stream(
     execution: Execution, groups: list[Group], sizes: dict[Term, Any], iterations: Array
 ) -> _Stream:
-    path, address = groups[0].path, groups[0].first.address
-    forms = dict.fromkeys((address, interior(address)))
-    sectors, lines = (
-        reduce(np.minimum, found)
-        for found in zip(
-            *(_touched(execution.table, groups, one, sizes) for one in forms), strict=True
-        )
-    )
+    table, path, first = execution.table, groups[0].path, groups[0].first
     loops = [region for region in path if isinstance(region, Loop)]
+    width: Any = groups[0].width if is_bulk(first) else first.width
+    row: Any = slice(None)
+    if table.rows > _FEW_ROWS and not is_bulk(first):
+        addresses = (member.address for group in groups for member in group.members)
+        leaves = leaves_of([*addresses, *(loop.trips for loop in loops)])
+        table, sizes, row = _distinct(table, sizes, leaves)
+    forms = dict.fromkeys((first.address, interior(first.address)))
+    touched = zip(*(_touched(table, groups, one, width, sizes) for one in forms), strict=True)
     reached = execution.frequency(path).warps > 0
-    return _Stream(groups, loops, sectors * reached, lines * reached, iterations)
+    sectors, lines = (reduce(np.minimum, amounts)[:, row] * reached for amounts in touched)
+    return _Stream(groups, loops, sectors, lines, iterations)
+
+
+def _distinct(
+    table: Table, sizes: dict[Term, Any], leaves: frozenset[Term]
+) -> tuple[Table, dict[Term, Any], Array]:
+    """The configurations that differ in these leaves or their sizes, and where each row went."""
+    # A window of blocks fills the grid's axes in order.
+    last = max((position for position, axis in enumerate(BLOCKS, 1) if axis in leaves), default=0)
+    columns = [table.columns[name] for name in columns_behind(leaves.union(BLOCKS[:last]))]
+    columns += [sizes[leaf][-1] for leaf in leaves if leaf.op == "counter" and leaf in sizes]
+    first, row = distinct_rows(columns, table.rows)
+    return table.take(first), {axis: size[..., first] for axis, size in sizes.items()}, row
 
 
 def _touched(
-    table: Table, groups: list[Group], address: Term, sizes: dict[Term, Any]
+    table: Table, groups: list[Group], address: Term, width: Any, sizes: dict[Term, Any]
 ) -> tuple[Array, Array]:
     """Sectors and lines, by scope and configuration."""
-    path, first = groups[0].path, groups[0].first
-    width = groups[0].width if is_bulk(first) else first.width
+    path = groups[0].path
     parts = {part: stride for part, stride in by_axis(address).items() if part is not ONE}
     # The stride and the count of each part of the address, after one that stands still.
     still = np.zeros(sizes[BLOCKS[0]].shape)

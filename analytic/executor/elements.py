@@ -26,6 +26,8 @@ _LONGEST_UNROLLED = 64
 def _span(access: Access, path: Path) -> tuple[int, int] | None:
     """The first and the last offset of an access, if constants and counted loops decide it."""
     trips = {loop.counter: loop.trips for loop in path if isinstance(loop, Loop)}
+    if not all(leaf in trips and trips[leaf].op == "const" for leaf in access.address.leaves):
+        return None
     offset, low, high = access.address - term("base", data=access.buffer), 0, 0
     for part, stride in by_factor(offset, lambda atom: True).items():
         if part is ONE:

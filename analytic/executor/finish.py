@@ -34,6 +34,7 @@ from kernelcast.analytic.ir.tree import (
     traverse,
 )
 from kernelcast.analytic.spec.assumptions import (
+    DEFAULT_TRIPS,
     Assumption,
     assumed_column,
 )
@@ -81,10 +82,11 @@ class Finish(Substitution):
         return super().rebuild(value)
 
     def _trips(self, bounds: list[Term], loop: Loop) -> Term:
-        accesses = [node for node, _ in traverse(loop.body) if isinstance(node, Access)]
-        trips = self.loaded.trips(
-            bounds, loop, accesses, self._likely_trips(bounds, loop, accesses)
-        )
+        accesses, most = [], DEFAULT_TRIPS
+        if any(bound.unknown for bound in bounds):
+            accesses = [node for node, _ in traverse(loop.body) if isinstance(node, Access)]
+            most = self._likely_trips(bounds, loop, accesses)
+        trips = self.loaded.trips(bounds, loop, accesses, most)
         if trips is None:
             raise EndlessLoop(f"{loop.line}: the loop never ends.")
         return trips
@@ -100,14 +102,23 @@ class Finish(Substitution):
 
     def _live(self) -> set[Term]:
         """Everything that a store or a barrier needs, on the raw trace."""
-        sources, nodes = self.loops.sources, self._nodes
+        sources, indexed = self.loops.sources, self.loops.machine.indexed
+        nodes = [
+            (node, path)
+            for node, path in self._nodes
+            if not isinstance(node, Access)
+            or node.buffer.space != "private"
+            or node.buffer in indexed
+        ]
         live: set[Term] = set()
         entered: set[Node] = set()
         while True:  # what is live keeps its branch alive, and the branch its condition
             pending: list[Term] = []
-            for node, path in nodes:
-                if node not in entered and self._matters(node, live):
-                    entered.add(node)
+            nodes, waiting = [], nodes
+            for node, path in waiting:
+                if not self._matters(node, live):
+                    nodes.append((node, path))
+                else:
                     if isinstance(node, Access) and node.kind == "load":
                         self._read.add(node.buffer)
                     pending += (node.address, *node.values) if isinstance(node, Access) else ()

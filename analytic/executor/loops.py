@@ -74,9 +74,9 @@ class Loops:
         effects = self._effects[key]
         entry = machine.cells
         while True:
-            start = next(machine.clock)
-            loop = Loop(term("counter", data=start), line, unroll=unroll)
-            phis = {cell: term("phi", data=(start, i)) for i, cell in enumerate(effects.cells)}
+            start, number = next(machine.clock), next(machine.loop_numbers)
+            loop = Loop(term("counter", data=number), line, unroll=unroll)
+            phis = {cell: term("phi", data=(number, i)) for i, cell in enumerate(effects.cells)}
             top = entry | {cell: _base(entry.get(cell)) + phi for cell, phi in phis.items()}
             machine.cells = dict(top)
             machine.writes[written:] = effects.writes

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple, NoReturn, TypeAlias
 
 from kernelcast.analytic.errors import KernelcastError
+from kernelcast.analytic.executor.buffers import Buffers
 from kernelcast.analytic.executor.types import Type
 from kernelcast.analytic.ir.algebra import Substitution, base_of, make
 from kernelcast.analytic.ir.geometry import BLOCKS, THREADS
@@ -106,6 +107,10 @@ class Machine:
         self.arrays: set[Buffer] = set()
         self.indexed: set[Buffer] = set()
         self.clock = itertools.count()
+        # Numbering these apart lets #if paths make the same terms of the same code, and share the
+        # work on them.
+        self.loop_numbers, self.identities = itertools.count(), itertools.count()
+        self.buffers = Buffers()
         self.born: dict[Buffer, int] = {}
         self.notes: dict[str, None] = {}
         self._stored: dict[Term, tuple[int, list[tuple[bool, int]], Value]] = {}
@@ -244,7 +249,7 @@ class Machine:
             if stored and stored[:2] == (epoch, _layout(kinds)) and not place.type.volatile:
                 values += stored[2]
                 continue
-            identity = next(self.clock) if place.type.volatile else (epoch, width)
+            identity = next(self.identities) if place.type.volatile else (epoch, width)
             args = (address, *self._clobbering_counters(buffer, place.type.volatile))
             offsets = itertools.accumulate((kind.size for kind in kinds), initial=0)
             piece = tuple(
@@ -314,7 +319,7 @@ class Machine:
         """An unknown value that differs by thread and by iteration."""
         return unknown(
             kind,
-            next(self.clock),
+            next(self.identities),
             *THREADS,
             *BLOCKS,
             *(counter for counter, _ in self.loops),

@@ -47,7 +47,7 @@ def signal(
 
 def copy_async(machine: Machine, target: Term, source: Term, width: int) -> None:
     """Each thread copies `width` bytes from global to shared memory, past its registers."""
-    value = (unknown(WORD, next(machine.clock), source, op="load"),)
+    value = (unknown(WORD, next(machine.identities), source, op="load"),)
     target = machine.in_shared(target)
     shared, line = machine.buffer_of(target), machine.line
     machine.emit(Copy("load", machine.buffer_of(source), source, width, line, value, repeats=True))
@@ -68,7 +68,7 @@ def copy_bulk(
 
     `kind` is what happens to global memory. A size of ZERO is one that only a tensor map knows.
     """
-    value = (unknown(WORD, next(machine.clock), remote, size, receivers, op="load"),)
+    value = (unknown(WORD, next(machine.identities), remote, size, receivers, op="load"),)
     sides = [(machine.buffer_of(at), at) for at in (remote, machine.in_shared(local))]
     source, target = sides if kind == "load" else sides[::-1]
     for access in (

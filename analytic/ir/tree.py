@@ -195,6 +195,7 @@ LARGEST_INLINED = 40
 Region: TypeAlias = Loop | Branch
 Node: TypeAlias = Operation | Access | Barrier | Loop | Branch
 Path: TypeAlias = tuple[Region, ...]
+_REGIONS = (Loop, Branch)
 
 
 @dataclass(eq=False)
@@ -217,10 +218,16 @@ class Program:
 
 def traverse(body: list[Node], path: Path = ()) -> Iterator[tuple[Node, Path]]:
     """Every node in program order, with the regions around it from the outside in."""
-    for node in body:
-        yield node, path
-        if isinstance(node, Loop | Branch):
-            yield from traverse(node.body, (*path, node))
+    pending = [(iter(body), path)]
+    while pending:
+        nodes, path = pending[-1]
+        for node in nodes:
+            yield node, path
+            if isinstance(node, _REGIONS):
+                pending.append((iter(node.body), (*path, node)))
+                break
+        else:
+            pending.pop()
 
 
 def may_alias(one: Buffer, other: Buffer) -> bool:

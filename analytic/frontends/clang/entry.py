@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from kernelcast.analytic.errors import KernelcastError, suggest
+from kernelcast.analytic.executor.buffers import Buffers, Pool
 from kernelcast.analytic.executor.elements import trim_elements
 from kernelcast.analytic.executor.finish import Finish
 from kernelcast.analytic.executor.machine import Machine, unknown
@@ -18,7 +19,7 @@ from kernelcast.analytic.frontends.clang.types import CType
 from kernelcast.analytic.ir.algebra import less, make
 from kernelcast.analytic.ir.geometry import BLOCK, BLOCK_THREADS
 from kernelcast.analytic.ir.terms import TRUE, ZERO, Term, const, term
-from kernelcast.analytic.ir.tree import Access, Buffer, Program, traverse
+from kernelcast.analytic.ir.tree import Access, Program, traverse
 from kernelcast.analytic.spec.assumptions import Assumption
 from kernelcast.analytic.spec.buffers import Contents, size_column
 from kernelcast.analytic.spec.options import Options
@@ -137,21 +138,23 @@ def scalars_in(name: str, kind: CType) -> Iterator[tuple[str, int, CType]]:
         yield from ((n, offset + at, t) for n, at, t in scalars_in(name + suffix, inner))
 
 
-def _argument(name: str, kind: CType, given: Given) -> Term:
+def _argument(name: str, kind: CType, given: Given, buffers: Buffers) -> Term:
     if kind.kind == "pointer":
-        restrict = kind.native.is_restrict_qualified()
-        space = kind.element.space or "global"
-        buffer = Buffer(name, space, restrict=restrict or space != "global")
-        scalar = innermost(kind)
-        buffer.scalar_bytes = max(scalar.scalars[0][1].size if scalar.scalars else 1, 1)
-        if (contents := given.data.get(name)) is not None:
-            buffer.contents = contents
-            buffer.given_bytes = const(len(contents.values) * buffer.scalar_bytes)
-        if name in given.sized:
-            buffer.given_bytes = term("launch", data=size_column(name))
+        space, scalar = kind.element.space or "global", innermost(kind)
+        scalar_bytes = max(scalar.scalars[0][1].size if scalar.scalars else 1, 1)
+        contents = given.data.get(name)
+        size = ZERO if contents is None else const(len(contents.values) * scalar_bytes)
+        buffer = buffers.new(
+            name,
+            space,
+            restrict=kind.native.is_restrict_qualified() or space != "global",
+            given_bytes=term("launch", data=size_column(name)) if name in given.sized else size,
+            contents=contents,
+            scalar_bytes=scalar_bytes,
+        )
         return term("base", data=buffer)
     if kind.kind == "other":  # an image or a sampler
-        return term("base", data=Buffer(name, "texture"))
+        return term("base", data=buffers.new(name, "texture"))
     if kind.kind == "float" and name not in given.args:
         return unknown(kind, name)
     return term("arg", data=(name, kind.kind))
@@ -167,7 +170,7 @@ def arguments(kernel: Syntax) -> dict[str, CType]:
 
 
 def lower(
-    kernel: Syntax, diagnostics: Diagnostics, symbolic: Mapping[str, int], given: Given
+    kernel: Syntax, diagnostics: Diagnostics, symbolic: Mapping[str, int], given: Given, pool: Pool
 ) -> tuple[Program, set[str], dict[Term, bool]]:
     """The program, the parameters that turned out to shape its types, and what it took conditions
     on the others to be. `symbolic` holds the values of those others.
@@ -179,6 +182,8 @@ def lower(
     diagnostics.check(kernel)
     machine = (HlsMachine if is_hls else Machine)(kernel.line, given.options, symbolic)
     machine.has_data = bool(given.data)
+    if not unit.is_fpga:  # whose pragmas change their buffers
+        machine.buffers = Buffers(pool)
     lowering = (HlsLowering if is_hls else FpgaLowering if unit.is_fpga else Lowering)(
         machine, diagnostics, symbolic, args
     )
@@ -196,7 +201,7 @@ def lower(
         for name, offset, kind in scalars_in(parameter.name, place.type):
             machine.store(
                 place._replace(address=place.address + offset, type=kind),
-                (_argument(name, kind, given),),
+                (_argument(name, kind, given, machine.buffers),),
             )
     bounds, registers = [ZERO, ZERO], ZERO
     for mark in kernel.children:

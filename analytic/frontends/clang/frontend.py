@@ -11,6 +11,7 @@ import numpy as np
 
 from kernelcast.analytic.arrays import Array, distinct_rows
 from kernelcast.analytic.errors import KernelcastError, suggest
+from kernelcast.analytic.executor.buffers import Pool
 from kernelcast.analytic.executor.finish import EndlessLoop
 from kernelcast.analytic.executor.loaded import UNUSED
 from kernelcast.analytic.frontends.clang.diagnostics import Diagnostics, Rejected, declarations
@@ -107,6 +108,7 @@ class ClangFrontend:
         # Parameters that need a parse for each value. More are found as the code is lowered.
         self.structural = set(self.preprocessor.hidden)
         self._programs: dict[tuple[object, ...], list[tuple[dict[Term, bool], Program]]] = {}
+        self._pool: Pool = {}
         self._used: Bundle | None = None
 
     def programs(
@@ -238,7 +240,9 @@ class ClangFrontend:
             name: int(text) for name, text in parameters.items() if name not in self.structural
         }
         try:
-            program, escaped, decisions = lower(kernel, diagnostics, symbolic, self.given)
+            program, escaped, decisions = lower(
+                kernel, diagnostics, symbolic, self.given, self._pool
+            )
         except (RecursionError, ArgumentError):  # the second is the first, in a call of clang
             raise KernelcastError(f"{kernel.line}: the code is nested too deeply.") from None
         except EndlessLoop as error:  # other values of the parameters may end it

@@ -173,12 +173,19 @@ class Variables(ABC):
         return self.size_of(element, self.extents(pointer)[1:])
 
     def allocate(
-        self, key: Syntax, kind: CType, space: Space = "private", size: Term | None = None
+        self,
+        key: Syntax,
+        kind: CType,
+        space: Space = "private",
+        size: Term | None = None,
+        row_bytes: Term = ZERO,
     ) -> Place:
         """Storage for a variable or a temporary. A loop's second visit gets the same buffer."""
         identity = (key, self.stack if space == "private" else (), kind)
         if identity not in self.buffers:
-            self.buffers[identity] = Buffer(key.name, space, size or const(kind.size))
+            self.buffers[identity] = self.machine.buffers.new(
+                key.name, space, size or const(kind.size), row_bytes=row_bytes
+            )
         buffer = self.buffers[identity]
         if space == "private":
             self.machine.forget(buffer)
@@ -231,12 +238,11 @@ class Variables(ABC):
                 )
             place = self.bind(node, node.initializer)
         else:
-            place = self.allocate(node, kind, space, size)
-            if space == "shared" and kind.kind == "array" and kind.element.kind == "array":
-                rows, extents = kind, self.declared_extents(node)
-                while rows.element.kind == "array":
-                    rows = rows.element
-                place.address.data.row_bytes = self.size_of(rows, extents[-1:])
+            rows = kind
+            while space == "shared" and rows.kind == rows.element.kind == "array":
+                rows = rows.element
+            row_bytes = ZERO if rows is kind else self.size_of(rows, extents[-1:])
+            place = self.allocate(node, kind, space, size, row_bytes)
         self.bindings[node] = place
         return place
 

@@ -90,7 +90,7 @@ class TileMachine(Machine):
         """A value of its own in each element, block and iteration, which needs these."""
         own = (axis for axis, size in zip(axes_of(shape), shape, strict=True) if size is not ONE)
         counters = (counter for counter, _ in self.loops)
-        value = unknown(dtype, next(self.clock), *own, *BLOCKS, *counters)
+        value = unknown(dtype, next(self.identities), *own, *BLOCKS, *counters)
         self.solver.sources[value] = tuple(source.value for source in sources)
         return Tile(value, dtype, shape)
 

@@ -126,7 +126,7 @@ def move_matrices(step: Step) -> None:
     """ldmatrix and stmatrix: each of the first lanes gives the address of one row."""
     machine, is_load = step.machine, step.words[0] == "ldmatrix"
     address = machine.in_shared(step.value(int(is_load)))
-    buffer, identity = machine.buffer_of(address), next(machine.clock)
+    buffer, identity = machine.buffer_of(address), next(machine.identities)
     if is_load:
         counters = (counter for counter, _ in machine.loops)
         values: tuple[Term, ...] = (unknown(WORD, identity, address, *counters, op="load"),)
