@@ -68,6 +68,11 @@ def test_links_lead_somewhere(page):
         assert anchor in [re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings]
 
 
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+def test_no_merge_is_left_open(page):
+    assert not re.findall(r"^[<>]{7} .*", page.read_text(), re.MULTILINE)
+
+
 def test_the_toml_examples_parse():
     texts = [text for page in PAGES for language, text in blocks(page) if language == "toml"]
     assert texts
