@@ -1,5 +1,6 @@
 """A kernel as the user describes it: source, launches and tuning space."""
 
+import hashlib
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
@@ -134,6 +135,15 @@ class Kernel:
             *(size for one in self.assume for size in one.amounts.values()),
         )
         return [size for size in sizes if isinstance(size, str)]
+
+    @property
+    def digest(self) -> str:
+        """The same for kernels that differ in nothing but the values of their arguments."""
+        arguments = self._arguments() | {
+            "args": ({name: type(value) for name, value in self.args.items()}, self.derived)
+        }
+        text = ascii((arguments, self.is_in_job, self.checks_names))
+        return hashlib.sha256(text.encode()).hexdigest()
 
     def _arguments(self) -> dict[str, Any]:
         keys = "name block grid shared_bytes parameters restrictions defines"

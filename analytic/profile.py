@@ -231,17 +231,17 @@ def gather(parts: Sequence[tuple[Array, Profile]]) -> Profile:
     """One profile from profiles for some rows each."""
     if len(parts) == 1:
         return parts[0][1]
-    order = np.argsort(np.concatenate([rows for rows, _ in parts]))
+    parts = sorted(parts, key=lambda part: part[0][:1].tolist())
+    order: Any = np.concatenate([rows for rows, _ in parts])
+    order = slice(None) if (order[1:] > order[:-1]).all() else np.argsort(order)
+    zeros = [np.zeros(len(rows)) for rows, _ in parts]
     joined: dict[str, Any] = {"warp_size": parts[0][1].warp_size}
     for name in [one.name for one in fields(Profile) if one.name not in joined]:
         values = [getattr(profile, name) for _, profile in parts]
         if isinstance(values[0], Mapping):
             joined[name] = {
                 key: np.concatenate(
-                    [
-                        value.get(key, np.zeros(len(rows)))
-                        for value, (rows, _) in zip(values, parts, strict=True)
-                    ]
+                    [value.get(key, none) for value, none in zip(values, zeros, strict=True)]
                 )[order]
                 for key in dict.fromkeys(key for value in values for key in value)
             }

@@ -8,6 +8,7 @@ runs in a process of its own.
 """
 
 import json
+import os
 import subprocess
 import sys
 import tempfile
@@ -33,10 +34,11 @@ def seconds(job: Callable[[], object], repeats: int = 5) -> float:
 
 
 def command(*words: object, repeats: int = 5) -> float:
-    line = list(map(str, words))
-    return seconds(
-        lambda: subprocess.run(line, cwd=SCRATCH.name, check=True, capture_output=True), repeats
-    )
+    def run() -> None:
+        empty_cache()
+        subprocess.run(list(map(str, words)), cwd=SCRATCH.name, check=True, capture_output=True)
+
+    return seconds(run, repeats)
 
 
 def nvcc(source: Path | None = None) -> float:
@@ -46,8 +48,14 @@ def nvcc(source: Path | None = None) -> float:
     return command("nvcc", "-c", "-arch=sm_86", source, "-o", "out.o", repeats=3)
 
 
-def fresh(setup: str, job: str) -> tuple[float, float]:
+def empty_cache() -> None:
+    os.environ["XDG_CACHE_HOME"] = tempfile.mkdtemp(dir=SCRATCH.name)
+
+
+def fresh(setup: str, job: str, *, is_repeat: bool = False) -> tuple[float, float]:
     """The seconds that a job takes in a new process, and the GB of its largest process."""
+    if not is_repeat:
+        empty_cache()
     script = f"""
 import json, resource, time, kernelcast as kc
 from kernelcast.datasets.sets import load_space
@@ -252,10 +260,10 @@ def spaces() -> None:
         nvcc(EXAMPLES / "matmul.cu"),
         memory,
     )
-    took, memory = fresh("space = load_space('sgemm/gemm/gtx-680')", job)
-    row(
-        "241,600 sgemm configurations", took, "nvcc on one line, for each", 241_600 * nvcc(), memory
-    )
+    setup, base = "space = load_space('sgemm/gemm/gtx-680')", 241_600 * nvcc()
+    for work, is_repeat in (("241,600 sgemm configurations", False), ("The same again", True)):
+        took, memory = fresh(setup, job, is_repeat=is_repeat)
+        row(work, took, "nvcc on one line, for each", base, memory)
 
 
 def learning() -> None:
@@ -313,4 +321,5 @@ if __name__ == "__main__":
     print("| Work | Time | Baseline | Ratio | Peak memory |\n|---|--:|---|--:|--:|")
     for part in (start, single, templates, worst, features, scaling, spaces, learning, huge):
         if part.__name__ in sys.argv[1:] or not sys.argv[1:]:
+            empty_cache()
             part()

@@ -1,7 +1,7 @@
 """Runs a device's analytic model over a table of configurations."""
 
 import os
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, TypeAlias
@@ -27,6 +27,7 @@ DeviceLike: TypeAlias = str | os.PathLike[str] | Device
 # Columns in a user's table that replace an estimate.
 EXACT = ("registers", "spill_bytes")
 _ROWS_PER_REQUEST = 65_536
+_SMALLEST_PIECE, _LARGEST_PIECE = 2048, _ROWS_PER_REQUEST // 3
 # A parse takes about as long as counting this many rows.
 _ROWS_PER_PARSE = 500
 
@@ -121,7 +122,8 @@ def in_pieces(
     # Many values may share a branch, so the parses count for at most as much as the rows.
     per_parse = min(_ROWS_PER_PARSE, configs.rows // (parse.max() + 1))
     work = np.arange(configs.rows) + parse[order] * per_parse
-    pieces = np.split(order, np.flatnonzero(np.diff(work // (_ROWS_PER_REQUEST // 3))) + 1)
+    pieces = np.split(order, work.searchsorted(list(_cuts(work[-1]))))
+    pieces = [piece for piece in pieces if len(piece)]
     # A library's rows take less time than starting other processes would.
     parts, run = [], map if kernel.library else stream
     with progress(f"Analysing {kernel.label}", configs.rows) as advance:
@@ -132,6 +134,14 @@ def in_pieces(
     return {
         name: np.concatenate([part.pop(name) for part in parts])[back] for name in list(parts[0])
     }
+
+
+def _cuts(work: int) -> Iterator[int]:
+    """The last pieces are smaller, so that the cores finish together."""
+    done, cores = 0, os.cpu_count() or 1
+    while done < work:
+        done += min(max((work - done) // (3 * cores), _SMALLEST_PIECE), _LARGEST_PIECE)
+        yield done
 
 
 def extract(

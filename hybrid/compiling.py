@@ -3,7 +3,6 @@
 import hashlib
 import json
 import logging
-import os
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
@@ -15,6 +14,7 @@ from kernelcast.analysis import EXACT, Configurations, DeviceLike, configuration
 from kernelcast.analytic import nvrtc
 from kernelcast.analytic.arrays import distinct_rows
 from kernelcast.analytic.errors import KernelcastError
+from kernelcast.analytic.files import cache_folder, write_atomically
 from kernelcast.analytic.frontends.clang.device_code import device_code
 from kernelcast.analytic.frontends.clang.variants import macro_text
 from kernelcast.analytic.gpu.limits import target_of
@@ -22,7 +22,6 @@ from kernelcast.analytic.kernel import Kernel
 from kernelcast.analytic.recorded import COMPILED_SHARED
 from kernelcast.analytic.spec.source import TRITON
 from kernelcast.analytic.target import Target
-from kernelcast.model.storage import write_atomically
 from kernelcast.parallel import parallel_map
 
 if TYPE_CHECKING:
@@ -47,11 +46,6 @@ class _Compiler:
             )
             for text in definitions
         ]
-
-
-def cache_folder(compiler: str) -> Path:
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    return cache / "kernelcast" / compiler
 
 
 def _cached(path: Path) -> nvrtc.Compiled | None:
@@ -85,7 +79,7 @@ def _compiled(
     for job, compiled in zip(jobs, done, strict=True):
         for path, result in zip(job, compiled, strict=True):
             results[path] = result
-            write_atomically(path, json.dumps(asdict(result)).encode())
+            write_atomically(path, json.dumps(asdict(result)).encode(), is_cache=True)
     return [found for path in paths if (found := results[path])]
 
 

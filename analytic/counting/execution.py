@@ -6,12 +6,9 @@ from functools import lru_cache
 from typing import Any
 
 from kernelcast.analytic.arrays import Array, distinct_rows, quotient, reject
+from kernelcast.analytic.counting.controls import control, control_leaves
 from kernelcast.analytic.counting.sampler import EFFORT, TOLERANCE, Sampler
 from kernelcast.analytic.counting.samples import sample
-from kernelcast.analytic.counting.sampling import (
-    control,
-    control_leaves,
-)
 from kernelcast.analytic.counting.table import Table, columns_behind
 from kernelcast.analytic.executor.loaded import GUESSED_TRIPS
 from kernelcast.analytic.ir.evaluate import MAX_STEPS, guessed

@@ -11,10 +11,10 @@ from typing import Any
 from kernelcast.analytic.arrays import Array, Sums, clamp, distinct_rows, may_hold, quotient
 from kernelcast.analytic.counting.accesses import Group
 from kernelcast.analytic.counting.bounds import Bounds
+from kernelcast.analytic.counting.controls import control
 from kernelcast.analytic.counting.execution import Execution, is_certain
 from kernelcast.analytic.counting.lattices import ascending, covered, extend, interior
 from kernelcast.analytic.counting.pipelines import is_bulk
-from kernelcast.analytic.counting.sampling import control
 from kernelcast.analytic.counting.table import Table, columns_behind
 from kernelcast.analytic.executor.loaded import is_pointer
 from kernelcast.analytic.ir.algebra import split

@@ -5,12 +5,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from kernelcast.analytic.arrays import Array, at, ceil_div, quotient, rows_where
-from kernelcast.analytic.counting.sampling import (
-    GROWTH,
-    Points,
-    control,
-    is_stepped,
-)
+from kernelcast.analytic.counting.controls import control, is_stepped
+from kernelcast.analytic.counting.sampling import GROWTH, Points
 from kernelcast.analytic.counting.table import Table
 from kernelcast.analytic.counting.transactions import (
     half_warp_transactions,

@@ -7,8 +7,8 @@ from collections.abc import Hashable, Mapping
 from functools import lru_cache
 
 from kernelcast.analytic.arrays import Array
+from kernelcast.analytic.counting.controls import control
 from kernelcast.analytic.counting.sampler import Sampler
-from kernelcast.analytic.counting.sampling import control
 from kernelcast.analytic.counting.table import Table
 from kernelcast.analytic.ir.algebra import Substitution
 from kernelcast.analytic.ir.terms import REMEMBERED, Term, term

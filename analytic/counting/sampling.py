@@ -6,12 +6,13 @@ or one period of a pattern. Only the rest is sampled, so the cost does not grow 
 The samples are dealt out to replicates, whose disagreement says when more are needed.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
-from functools import lru_cache, reduce
+from collections.abc import Mapping, Sequence
+from functools import reduce
 from typing import Any
 
 from kernelcast.analytic.arrays import Array, always_holds, at, ceil_div, clamp, may_hold, quotient
 from kernelcast.analytic.counting.bounds import Bounds
+from kernelcast.analytic.counting.controls import control, control_leaves, is_stepped, tests_in
 from kernelcast.analytic.counting.patterns import (
     NEVER,
     jumps,
@@ -33,7 +34,7 @@ from kernelcast.analytic.ir.terms import (
     varies,
     walk,
 )
-from kernelcast.analytic.ir.tree import Access, Branch, Loop, Path
+from kernelcast.analytic.ir.tree import Access, Loop, Path
 from kernelcast.analytic.profile import LINE_BYTES
 from kernelcast.analytic.tracing import np
 
@@ -46,33 +47,6 @@ _COUNT_POINTS, _ADDRESS_POINTS = 256, 16
 # Each step up in effort takes this many times the points.
 GROWTH = 16
 _REPLICATES = 8
-_LOGIC = ("both", "either", "not")
-
-
-def control(region: Loop | Branch) -> Term:
-    return region.trips if isinstance(region, Loop) else region.condition
-
-
-def _tests(value: Term) -> Iterator[Term]:
-    """The comparisons that a condition is made of."""
-    if value.op in _LOGIC:
-        for arg in value.args:
-            yield from _tests(arg)
-    elif value.op != "chance":
-        yield value
-
-
-@lru_cache(maxsize=1024)
-def control_leaves(path: Path) -> frozenset[Term]:
-    """What decides how often the end of the path is reached."""
-    leaves = leaves_of(test for region in path for test in _tests(control(region)))
-    by_lane = any(control(region).unknown and varies(control(region), "thread") for region in path)
-    return leaves | ({THREADS[0]} if by_lane else set())
-
-
-def is_stepped(value: Term) -> bool:
-    """Whether evaluating it means stepping through a loop."""
-    return not operations_in(value).isdisjoint(("search", "recur"))
 
 
 class _AtPoints(Evaluator):
@@ -274,7 +248,7 @@ class Points:
         windows, bounds = [], None
         cycle: Any = 1
         for region in ahead:
-            tests = [test for test in _tests(control(region)) if axis in test.leaves]
+            tests = [test for test in tests_in(control(region)) if axis in test.leaves]
             for test in (*tests, *(sign for one in tests for sign in sign_tests(one, axis))):
                 is_linear = test.op in ("negative", "zero", "until_reached")
                 if linear := is_linear and slope(test.args[0], axis):

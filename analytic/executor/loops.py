@@ -9,18 +9,12 @@ from collections.abc import Callable, Hashable
 from functools import partial, reduce
 
 from kernelcast.analytic.executor.fills import find_fills
-from kernelcast.analytic.executor.machine import (
-    BREAK,
-    CONTINUE,
-    FLAGS,
-    RETURN,
-    Effects,
-    Machine,
-    unknown,
-)
+from kernelcast.analytic.executor.machine import BREAK, CONTINUE, FLAGS, RETURN, Effects, Machine
 from kernelcast.analytic.executor.operators import as_unsigned
 from kernelcast.analytic.executor.types import Type
+from kernelcast.analytic.executor.unknowns import unknown
 from kernelcast.analytic.ir.algebra import Substitution, base_of, less, make, parts, truth
+from kernelcast.analytic.ir.geometry import BLOCK, BLOCKS, GRID, THREADS
 from kernelcast.analytic.ir.semantics import ENDLESS
 from kernelcast.analytic.ir.terms import (
     FALSE,
@@ -29,7 +23,6 @@ from kernelcast.analytic.ir.terms import (
     ZERO,
     Term,
     const,
-    in_order,
     leaves_of,
     linear_in,
     polynomial,
@@ -38,6 +31,7 @@ from kernelcast.analytic.ir.terms import (
 from kernelcast.analytic.ir.tree import Loop
 
 MAX_NESTING = 24
+_GEOMETRY = (*THREADS, *BLOCKS, *BLOCK, *GRID)
 
 
 class Loops:
@@ -241,12 +235,23 @@ def _solve(
             group += [p for p in updates if p in updates[member].leaves and p not in group]
         inputs = [value for member in group for value in (initial[member], updates[member])]
         if any(value.unknown for value in inputs):
-            outside = in_order(leaves_of(inputs) - own)
+            outside = sorted(leaves_of(inputs) - own, key=_rank)
             solved[phi] = unknown(kinds[phi], phi.data, counter, *outside)
         else:
             bound = (states[counter], *(states[member] for member in group))
             solved[phi] = term("recur", counter, *map(stepwise, inputs), data=(bound,))
     return solved
+
+
+def _rank(leaf: Term) -> tuple[object, ...]:
+    """The order of an unknown's arguments decides its samples. A leaf's age would make that depend
+    on which kernels came before.
+    """
+    if leaf in _GEOMETRY:
+        return 0, _GEOMETRY.index(leaf)
+    if leaf.op == "phi" or (leaf.op == "counter" and isinstance(leaf.data, int)):
+        return 2, leaf.data if leaf.op == "phi" else (leaf.data,)
+    return 1, repr(leaf)
 
 
 def _progression(

@@ -2,7 +2,7 @@
 
 import itertools
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, NoReturn, TypeAlias
@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, NoReturn, TypeAlias
 from kernelcast.analytic.errors import KernelcastError
 from kernelcast.analytic.executor.buffers import Buffers
 from kernelcast.analytic.executor.types import Type
+from kernelcast.analytic.executor.unknowns import unknown
 from kernelcast.analytic.ir.algebra import Substitution, base_of, make
 from kernelcast.analytic.ir.geometry import BLOCKS, THREADS
 from kernelcast.analytic.ir.terms import FALSE, TRUE, Term, const, polynomial, term, varies
@@ -28,8 +29,6 @@ from kernelcast.analytic.spec.options import Options
 
 MAX_STEPS = 400_000
 MAX_DEPTH = 200
-# Memory that is allocated by itself starts at a multiple of this.
-_ALLOCATION_BYTES = 256
 _WIDEST_ACCESS = 16
 _LARGEST_TABLE = 64
 _LARGEST_OBJECT = 16_384
@@ -47,25 +46,6 @@ class Place(NamedTuple):
     # A Type, of the front end's own subclass.
     type: Any
     lanes: tuple[int, ...] | None = None
-
-
-class Unknown(NamedTuple):
-    """The data of a `load` or `data` term: what it looks like, and what sets it apart."""
-
-    is_float: bool
-    bits: int
-    identity: Hashable
-    multiple_of: int = 1
-    # Where it lies in the bytes that were loaded together.
-    offset: int = 0
-
-
-def unknown(kind: Type, identity: Hashable, *args: Term, op: str = "data", offset: int = 0) -> Term:
-    """A value that the source does not determine, as a function of `args`."""
-    step = _ALLOCATION_BYTES if kind.kind == "pointer" else 1
-    return term(
-        op, *args, data=Unknown(kind.kind == "float", kind.size * 8, identity, step, offset)
-    )
 
 
 @dataclass

@@ -4,9 +4,10 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from kernelcast.analytic.executor.machine import Machine, Value, unknown
+from kernelcast.analytic.executor.machine import Machine, Value
 from kernelcast.analytic.executor.operators import scalar
 from kernelcast.analytic.executor.types import Type
+from kernelcast.analytic.executor.unknowns import unknown
 from kernelcast.analytic.ir.algebra import make
 from kernelcast.analytic.ir.semantics import SEMANTICS
 from kernelcast.analytic.ir.terms import Term, const

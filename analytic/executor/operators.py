@@ -2,8 +2,9 @@
 
 import math
 
-from kernelcast.analytic.executor.machine import Machine, Value, unknown
+from kernelcast.analytic.executor.machine import Machine, Value
 from kernelcast.analytic.executor.types import Type
+from kernelcast.analytic.executor.unknowns import unknown
 from kernelcast.analytic.ir.algebra import base_of, fconst, less, make, truth
 from kernelcast.analytic.ir.terms import ZERO, Term, const, is_compiled_in, polynomial, term
 from kernelcast.analytic.ir.tree import Cost

@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 from typing import Literal
 
-from kernelcast.analytic.executor.machine import Machine, Value, unknown
+from kernelcast.analytic.executor.machine import Machine, Value
 from kernelcast.analytic.executor.types import Type
+from kernelcast.analytic.executor.unknowns import unknown
 from kernelcast.analytic.ir.terms import ONE, ZERO, Term
 from kernelcast.analytic.ir.tree import Copy, Issuer, Matrix, Signal, SignalKind
 

@@ -1,6 +1,7 @@
 """Front ends turn a kernel's source into Programs. Each meets the protocol here."""
 
 from collections.abc import Iterator, Mapping
+from functools import lru_cache
 from typing import Protocol
 from weakref import WeakKeyDictionary
 
@@ -42,10 +43,17 @@ class Frontend(Protocol):
 _frontends: WeakKeyDictionary[Kernel, dict[Target, Frontend]] = WeakKeyDictionary()
 
 
+@lru_cache(maxsize=2)
+def _of_digest(digest: str) -> dict[Target, Frontend]:
+    """The latest outlive their kernel, for its copies: at other sizes, or in a worker's jobs."""
+    return {}
+
+
 def frontend_of(kernel: Kernel, target: Target | None = None) -> Frontend:
     """Without a target, the FPGA toolchain or a typical GPU."""
     target = target or (Target(kernel.toolchain) if kernel.toolchain else Target())
-    known = _frontends.setdefault(kernel, {})
+    if (known := _frontends.get(kernel)) is None:
+        known = _frontends[kernel] = {} if kernel.language == TRITON else _of_digest(kernel.digest)
     if target not in known and kernel.language == TRITON:
         from kernelcast.analytic.frontends.triton.frontend import TritonFrontend
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
-from kernelcast.analytic.arrays import Array, clamp, row_count
+from kernelcast.analytic.arrays import Array, always_holds, clamp, row_count
 from kernelcast.analytic.errors import KernelcastError
 from kernelcast.analytic.tracing import np
 from kernelcast.features.hooks import ASSUMED, FEATURE, GUESSED
@@ -101,7 +101,8 @@ def _raw(table: Table, names: Sequence[str], levels: Sequence[str | None]) -> Ar
     }
     keys = [n if level is None else f"{n}={level}" for n, level in zip(names, levels, strict=True)]
     matrix = stacked({**table, **marked}, keys)
-    matrix = np.where(np.isfinite(matrix), matrix, 0)
+    if not always_holds(is_finite := np.isfinite(matrix)):
+        matrix = np.where(is_finite, matrix, 0)
     # Parameters act by their ratios. This is a logarithm that also takes 0.
     if sizes := [position for position, name in enumerate(names) if name.startswith(PARAMETER)]:
         matrix[:, sizes] = np.arcsinh(matrix[:, sizes] * 2)

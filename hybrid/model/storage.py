@@ -18,6 +18,7 @@ import numpy as np
 
 from kernelcast.analytic.configurations import complete
 from kernelcast.analytic.errors import KernelcastError
+from kernelcast.analytic.files import write_atomically
 from kernelcast.analytic.frontends import used_source
 from kernelcast.analytic.kernel import Kernel
 from kernelcast.features.hooks import Device
@@ -30,18 +31,6 @@ from kernelcast.model.fit import Contents, Fit
 FORMAT_VERSION = 2
 INDEX = "kernelcast-model.json"
 _ARRAYS = "kernelcast-arrays-{}.npz"
-
-
-def write_atomically(path: Path, content: bytes) -> None:
-    temporary = path.with_name(f".{path.name}.{os.urandom(6).hex()}")
-    try:
-        with temporary.open("xb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        temporary.replace(path)
-    finally:
-        temporary.unlink(missing_ok=True)
 
 
 def _device_record(kernel: Kernel, device: Device) -> dict[str, Any]:

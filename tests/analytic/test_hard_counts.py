@@ -1,5 +1,8 @@
 """Uneven work, rare conditions, loaded addresses, spellings, and loops without a closed form."""
 
+import os
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -136,3 +139,28 @@ def test_one_thread_with_all_the_work_takes_as_long_as_alone(analyse):
     alone = analyse(source, block=1, grid=1, args={"who": 0})["analytic_ms"]
     among = analyse(source, block=256, grid=5000, args={"who": 777_777})["analytic_ms"]
     assert among == pytest.approx(alone, rel=0.1)
+
+
+def test_a_result_does_not_depend_on_what_was_analysed_before(tmp_path):
+    """An index from an unknown recurrence is sampled by its leaves, whatever their age."""
+    text = """__global__ void k(float *out, const int *table, int p, int q) {
+        __shared__ float tile[1024];
+        int at = threadIdx.x + p * blockIdx.x;
+        for (int i = 0; i < 8; i++) at = at * table[i] + q;
+        tile[threadIdx.x] = 1;
+        __syncthreads();
+        out[threadIdx.x] = tile[at]; }"""
+    (tmp_path / "k.cu").write_text(text)
+    script = """import sys, kernelcast as kc
+from kernelcast.analytic.ir.terms import term
+earlier = [term("arg", data=(name, "int")) for name in sys.argv[1]]
+kernel = kc.Kernel("k.cu", block=64, grid=4, args={"p": 3, "q": 5})
+print(kc.analyze(kernel, device="l4")["count.shared_load_wavefronts"][0])"""
+    environment = os.environ | {"KERNELCAST_NO_CACHE": "1"}
+    printed = {
+        subprocess.check_output(
+            [sys.executable, "-c", script, order], cwd=tmp_path, env=environment
+        )
+        for order in ("pq", "qp")
+    }
+    assert len(printed) == 1

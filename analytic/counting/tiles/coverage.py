@@ -8,7 +8,7 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from kernelcast.analytic.arrays import Array, clamp, quotient
-from kernelcast.analytic.counting.sampling import control
+from kernelcast.analytic.counting.controls import control
 from kernelcast.analytic.counting.table import Table
 from kernelcast.analytic.ir.algebra import parts
 from kernelcast.analytic.ir.evaluate import Evaluator

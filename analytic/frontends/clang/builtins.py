@@ -6,11 +6,12 @@ from collections.abc import Callable
 from functools import lru_cache
 from typing import Literal
 
-from kernelcast.analytic.executor.machine import Machine, Place, Value, unknown
+from kernelcast.analytic.executor.machine import Machine, Place, Value
 from kernelcast.analytic.executor.mathematics import Call, mathematics
 from kernelcast.analytic.executor.operators import ONE_INT, convert, reinterpret
 from kernelcast.analytic.executor.tensor import multiply
 from kernelcast.analytic.executor.types import Type
+from kernelcast.analytic.executor.unknowns import unknown
 from kernelcast.analytic.frontends.clang.unit import AMD_MATRIX_BUILTINS
 from kernelcast.analytic.ir.algebra import Substitution, fconst, make, truth
 from kernelcast.analytic.ir.geometry import (

@@ -8,7 +8,8 @@ from kernelcast.analytic.errors import KernelcastError, suggest
 from kernelcast.analytic.executor.buffers import Buffers, Pool
 from kernelcast.analytic.executor.elements import trim_elements
 from kernelcast.analytic.executor.finish import Finish
-from kernelcast.analytic.executor.machine import Machine, unknown
+from kernelcast.analytic.executor.machine import Machine
+from kernelcast.analytic.executor.unknowns import unknown
 from kernelcast.analytic.frontends.clang.copies import innermost
 from kernelcast.analytic.frontends.clang.diagnostics import Diagnostics, declarations
 from kernelcast.analytic.frontends.clang.fpga import FpgaFinish, FpgaLowering, top_functions

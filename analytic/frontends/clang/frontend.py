@@ -1,11 +1,10 @@
 """From source and configurations to Programs, with as few parses as give the same result."""
 
-import gc
 import re
-import sys
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from ctypes import ArgumentError
+from typing import Any
 
 import numpy as np
 
@@ -14,6 +13,7 @@ from kernelcast.analytic.errors import KernelcastError, suggest
 from kernelcast.analytic.executor.buffers import Pool
 from kernelcast.analytic.executor.finish import EndlessLoop
 from kernelcast.analytic.executor.loaded import UNUSED
+from kernelcast.analytic.frontends.cache import Lowered, ProgramCache
 from kernelcast.analytic.frontends.clang.diagnostics import Diagnostics, Rejected, declarations
 from kernelcast.analytic.frontends.clang.entry import (
     Given,
@@ -26,10 +26,10 @@ from kernelcast.analytic.frontends.clang.entry import (
 )
 from kernelcast.analytic.frontends.clang.names import check_names, header_notes
 from kernelcast.analytic.frontends.clang.pragmas import word_code
+from kernelcast.analytic.frontends.clang.room import with_room
 from kernelcast.analytic.frontends.clang.syntax import Syntax, Tree
 from kernelcast.analytic.frontends.clang.unit import Unit
 from kernelcast.analytic.frontends.clang.used import used_source
-from kernelcast.analytic.frontends.clang.values import MAX_NESTING
 from kernelcast.analytic.frontends.clang.variants import Preprocessor, macro_text
 from kernelcast.analytic.ir.evaluate import Evaluator
 from kernelcast.analytic.ir.terms import ZERO, Term
@@ -38,23 +38,6 @@ from kernelcast.analytic.kernel import Kernel
 from kernelcast.analytic.spec.assumptions import assumed_column
 from kernelcast.analytic.spec.bundle import Bundle
 from kernelcast.analytic.target import Target
-
-# The lowering recurses once for each operator in a long sum, and each link of an else-if chain.
-_RECURSION_LIMIT = 5 * MAX_NESTING
-
-
-@contextmanager
-def _room_to_lower() -> Iterator[None]:
-    """A deeper stack, and no search for garbage among the many objects that are all still alive."""
-    limit, was_collecting = sys.getrecursionlimit(), gc.isenabled()
-    sys.setrecursionlimit(max(limit, _RECURSION_LIMIT))
-    gc.disable()
-    try:
-        yield
-    finally:
-        sys.setrecursionlimit(limit)
-        if was_collecting:
-            gc.enable()
 
 
 class ClangFrontend:
@@ -108,6 +91,7 @@ class ClangFrontend:
         # Parameters that need a parse for each value. More are found as the code is lowered.
         self.structural = set(self.preprocessor.hidden)
         self._programs: dict[tuple[object, ...], list[tuple[dict[Term, bool], Program]]] = {}
+        self._cache = ProgramCache(f"{kernel.digest} {target}", kernel.data)
         self._pool: Pool = {}
         self._used: Bundle | None = None
 
@@ -136,7 +120,7 @@ class ClangFrontend:
                 pending += np.split(group[order], np.cumsum(np.bincount(part))[:-1])
                 continue
             macros = {name: macro_text(column[group[0]]) for name, column in parameters.items()}
-            key = (paths[group[0]], *((name, macros[name]) for name in fixed))
+            key: tuple[Any, ...] = (paths[group[0]], *((name, macros[name]) for name in fixed))
             own = {name: column[group] for name, column in parameters.items()}
             variants = self._programs.setdefault(key, [])
             found = ((_agrees(decisions, own, len(group)), one) for decisions, one in variants)
@@ -145,16 +129,17 @@ class ClangFrontend:
                 yield group[alike], program
                 pending += [] if alike.all() else [group[~alike]]
                 continue
+            lasting = (self.preprocessor.branches(key[0]), *key[1:], *sorted(parameters))
             try:
-                with _room_to_lower():
-                    variant = self._parse(macros)
+                decisions, program, escaped = self._lowered(lasting, macros)
             except Rejected as rejection:
                 count = len(group) if "#error" in str(rejection) else 1
                 yield group[:count], str(rejection).rstrip(".")
                 pending += [group[count:]] if count < len(group) else []
                 continue
+            self.structural |= set(escaped)
             if fixed == sorted(self.structural & parameters.keys()):
-                variants.append(variant)
+                variants.append((decisions, program))
             pending.append(group)
 
     def coded(self, parameters: Mapping[str, Array]) -> dict[str, Array]:
@@ -234,7 +219,15 @@ class ClangFrontend:
         diagnostics = Diagnostics(tree, self.preprocessor)
         return find_kernel(tree, self.name, diagnostics), diagnostics
 
-    def _parse(self, parameters: Mapping[str, str]) -> tuple[dict[Term, bool], Program]:
+    @with_room
+    def _lowered(self, key: object, parameters: Mapping[str, str]) -> Lowered:
+        """The next one that is stored under the key, whichever values it is for. Else a new one."""
+        found = self._cache.next(key)
+        if found is None:
+            self._cache.add(key, found := self._parse(parameters))
+        return found
+
+    def _parse(self, parameters: Mapping[str, str]) -> Lowered:
         kernel, diagnostics = self.read(parameters)
         symbolic = {
             name: int(text) for name, text in parameters.items() if name not in self.structural
@@ -249,7 +242,6 @@ class ClangFrontend:
             raise (Rejected(str(error)) if parameters else error) from None
         except OverflowError as error:
             raise KernelcastError(f"{kernel.line}: {error}.") from None
-        self.structural |= escaped
         if self._lacks_shared_bytes:
             program.assumptions += [
                 f"the shared array {buffer.name} gets its size at launch, but shared_bytes is 0"
@@ -259,7 +251,7 @@ class ClangFrontend:
         if self._is_in_job:  # another launch may use it
             program.assumptions = [note for note in program.assumptions if UNUSED not in note]
         program.assumptions += self._notes
-        return decisions, program
+        return decisions, program, sorted(escaped)
 
 
 def _agrees(decisions: Mapping[Term, bool], columns: Mapping[str, Array], rows: int) -> Array:

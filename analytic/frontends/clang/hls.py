@@ -7,9 +7,10 @@ from dataclasses import replace
 from functools import cached_property
 
 from kernelcast.analytic.errors import KernelcastError
-from kernelcast.analytic.executor.machine import Machine, Place, Value, unknown
+from kernelcast.analytic.executor.machine import Machine, Place, Value
 from kernelcast.analytic.executor.operators import CONVERT
 from kernelcast.analytic.executor.types import Type
+from kernelcast.analytic.executor.unknowns import unknown
 from kernelcast.analytic.frontends.clang.copies import innermost
 from kernelcast.analytic.frontends.clang.diagnostics import Diagnostics, declarations
 from kernelcast.analytic.frontends.clang.directives import Directives

@@ -225,9 +225,7 @@ class Unit:
         files = {f"{ROOT}{i}": text for i, text in enumerate(self.texts)}
         files[PARAMETERS] = "".join(f"#define {name} {text}\n" for name, text in macros.items())
         return self.clang(
-            f'#include "{PARAMETERS}"\n{self.unshadowed(self._main)}{epilogue}',
-            files,
-            guarded=guarded,
+            f'#include "{PARAMETERS}"\n{self._main}{epilogue}', files, guarded=guarded
         )
 
     def unshadowed(self, main: str) -> str:
@@ -248,7 +246,7 @@ class Unit:
             again, seen = sorted(own & seen), seen | own
             text += "".join(f"#define {name} {name}{RENAMED}{position}\n" for name in again)
             text += f'#include "{ROOT}{position}"\n' + "".join(f"#undef {n}\n" for n in again)
-        return text
+        return self.unshadowed(text)
 
     def line(self, file: str, number: int) -> Line | None:
         """The user's file and line for a place in a virtual file, if it is one of theirs."""

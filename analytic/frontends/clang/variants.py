@@ -158,11 +158,15 @@ class Preprocessor:
         numbers: Array = np.array([self._known[key] for key in keys])[group]
         return numbers
 
+    def branches(self, path: int) -> str:
+        """What stands for a number from `paths` in any process."""
+        return list(self._numbers)[path] if self._numbers else ""
+
     def taken(self, macros: Mapping[str, str]) -> set[tuple[int, int]]:
         """The file and the line, from 0, of each conditional that leads into its branch."""
         key = tuple(f"{name} {text}" for name, text in macros.items())
         self._trace([key])
-        found = re.findall(r"(\d+)\.(\d+)", list(self._numbers)[self._known[key]])
+        found = re.findall(r"(\d+)\.(\d+)", self.branches(self._known[key]))
         return {(int(file), int(line)) for file, line in found}
 
     def decides(self, file: str, number: int) -> bool:

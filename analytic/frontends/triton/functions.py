@@ -6,9 +6,9 @@ from dataclasses import replace
 from functools import partial, reduce
 from typing import Any
 
-from kernelcast.analytic.executor.machine import unknown
 from kernelcast.analytic.executor.mathematics import Call, mathematics
 from kernelcast.analytic.executor.operators import ONE_INT, negate
+from kernelcast.analytic.executor.unknowns import unknown
 from kernelcast.analytic.frontends.triton.folds import Folds
 from kernelcast.analytic.frontends.triton.machine import TileMachine
 from kernelcast.analytic.frontends.triton.memory import Memory

@@ -9,7 +9,8 @@ from typing import Any
 from kernelcast.analytic.errors import KernelcastError
 from kernelcast.analytic.executor import operators
 from kernelcast.analytic.executor.loops import Loops
-from kernelcast.analytic.executor.machine import Machine, unknown
+from kernelcast.analytic.executor.machine import Machine
+from kernelcast.analytic.executor.unknowns import unknown
 from kernelcast.analytic.frontends.triton.values import (
     BOOL,
     DTYPES,

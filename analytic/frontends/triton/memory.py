@@ -4,7 +4,7 @@ from dataclasses import replace
 from functools import partial, reduce
 from typing import Any, Literal
 
-from kernelcast.analytic.executor.machine import unknown
+from kernelcast.analytic.executor.unknowns import unknown
 from kernelcast.analytic.frontends.triton.machine import TileMachine
 from kernelcast.analytic.frontends.triton.values import BOOL, Tile, Window, describe, tile
 from kernelcast.analytic.ir.algebra import less, make

@@ -23,7 +23,7 @@ from kernelcast.analytic.frontends.clang.statements import Lowering
 from kernelcast.analytic.frontends.clang.syntax import Syntax
 from kernelcast.analytic.frontends.clang.types import CType
 from kernelcast.analytic.ir.algebra import fconst
-from kernelcast.analytic.ir.terms import FALSE, Term, const, polynomial, term
+from kernelcast.analytic.ir.terms import FALSE, ZERO, Term, const, polynomial, term
 from kernelcast.analytic.ir.tree import Buffer, Space
 
 _LARGEST_TABLE_BYTES = 32_768
@@ -116,7 +116,12 @@ class HostExpressions(Lowering):
         return self.heap("a text", const(len(content) + 1), content)
 
     def allocate(
-        self, key: Syntax, kind: CType, space: Space = "private", size: Term | None = None
+        self,
+        key: Syntax,
+        kind: CType,
+        space: Space = "private",
+        size: Term | None = None,
+        row_bytes: Term = ZERO,
     ) -> Place:
         place = super().allocate(key, kind)
         self.frame.append(place.address.data)

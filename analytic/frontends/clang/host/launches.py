@@ -11,12 +11,12 @@ from clang import cindex
 
 from kernelcast.analytic.devices.schema import GpuDevice
 from kernelcast.analytic.errors import KernelcastError
-from kernelcast.analytic.frontends.clang.frontend import _room_to_lower as room_to_lower
 from kernelcast.analytic.frontends.clang.host.memory import Cause, cause_of, causes_of
 from kernelcast.analytic.frontends.clang.host.process import Event, Exit, Process
 from kernelcast.analytic.frontends.clang.host.program import MAX_STEPS
 from kernelcast.analytic.frontends.clang.host.runtime import SHAPE, Host
 from kernelcast.analytic.frontends.clang.host.sources import NoMain, Sources, neighbours
+from kernelcast.analytic.frontends.clang.room import with_room
 from kernelcast.analytic.frontends.clang.syntax import Syntax
 from kernelcast.analytic.frontends.clang.variants import closing, macro_text
 from kernelcast.analytic.ir.terms import Term
@@ -78,22 +78,22 @@ class Program:
         macros = {name: macro_text(value) for name, value in given.items()}
         self.sources = Sources(paths, include_dirs, macros, target)
 
+    @with_room
     def evaluate(
         self, argv: Sequence[str], make: Callable[..., Evaluator]
     ) -> tuple[Evaluator, Exit]:
         """Evaluate it, and again with each loop run in full whose result a launch needs."""
         needed, steps = set[Hashable](), 0
-        with room_to_lower():
-            main = self.sources.main()
-            assert main.line
-            for _ in range(_MOST_EVALUATIONS):
-                host = make(Process(main.line), self.sources, self.supplied, needed)
-                host.properties = _properties(self.device) if self.device else {}
-                ending = host.run(main, [self.sources.named[0].path.stem, *argv])
-                loops = {cause.loop for event in host.machine.events for cause in _lacks(event)}
-                if loops - {None} <= needed or (steps := steps + host.machine.steps) > MAX_STEPS:
-                    break
-                needed |= loops - {None}
+        main = self.sources.main()
+        assert main.line
+        for _ in range(_MOST_EVALUATIONS):
+            host = make(Process(main.line), self.sources, self.supplied, needed)
+            host.properties = _properties(self.device) if self.device else {}
+            ending = host.run(main, [self.sources.named[0].path.stem, *argv])
+            loops = {cause.loop for event in host.machine.events for cause in _lacks(event)}
+            if loops - {None} <= needed or (steps := steps + host.machine.steps) > MAX_STEPS:
+                break
+            needed |= loops - {None}
         return host, ending
 
     def launches(self, argv: Sequence[str]) -> Launches:

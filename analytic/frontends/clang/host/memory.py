@@ -7,8 +7,9 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from kernelcast.analytic.executor.machine import Machine, Place, Unknown, Value
+from kernelcast.analytic.executor.machine import Machine, Place, Value
 from kernelcast.analytic.executor.types import Type
+from kernelcast.analytic.executor.unknowns import Unknown
 from kernelcast.analytic.ir.algebra import base_of, fconst
 from kernelcast.analytic.ir.terms import Term, const, is_fixed, polynomial, term, walk
 from kernelcast.analytic.ir.tree import Buffer, Cost, Line, Node

@@ -4,9 +4,10 @@ import re
 from dataclasses import dataclass
 from functools import cached_property
 
-from kernelcast.analytic.executor.machine import Machine, Value, unknown
+from kernelcast.analytic.executor.machine import Machine, Value
 from kernelcast.analytic.executor.tensor import WORD
 from kernelcast.analytic.executor.types import Type
+from kernelcast.analytic.executor.unknowns import unknown
 from kernelcast.analytic.frontends.clang.builtins import LANE, WARP_SIZE, read_clock
 from kernelcast.analytic.frontends.clang.ptx.syntax import Operand, flatten
 from kernelcast.analytic.frontends.clang.values import Values

@@ -3,7 +3,6 @@
 import math
 import re
 
-from kernelcast.analytic.executor.machine import unknown
 from kernelcast.analytic.executor.tensor import (
     WORD,
     copy_async,
@@ -12,6 +11,7 @@ from kernelcast.analytic.executor.tensor import (
     signal,
     tile_address,
 )
+from kernelcast.analytic.executor.unknowns import unknown
 from kernelcast.analytic.frontends.clang.ptx.registers import Step
 from kernelcast.analytic.frontends.clang.ptx.syntax import Address
 from kernelcast.analytic.ir.algebra import Substitution, base_of, make
