@@ -83,8 +83,8 @@ class HostLoops:
         if loop.key in self._idle and not is_needed:
             return self._skip(loop, None)
         for done in range(NEEDED_STEPS):
-            if done + max(_PERIODS) >= review:
-                heads = [*heads[-max(_PERIODS) :], process.mark()]
+            if done + 2 * max(_PERIODS) >= review:
+                heads = [*heads[-2 * max(_PERIODS) :], process.mark()]
             spent, has_events = process.steps - start, len(process.events) > first
             is_late = process.steps > self._limit
             if done == review or (done and is_late):
@@ -102,7 +102,7 @@ class HostLoops:
                 elif not is_needed and any(
                     self._multiply(loop, heads[-1 - period], period, spent // done)
                     for period in _PERIODS
-                    if period <= done and done > period - 1 + (period > 1)
+                    if self._repeats(heads, period)
                 ):
                     review = NEEDED_STEPS
                 elif done >= (_SAMPLED_PASSES if has_events else 2):
@@ -185,6 +185,13 @@ class HostLoops:
             process.cells[RETURN] = make("zero", opaque(cause_of(end.flags[RETURN])))
         trips = _solve(condition, counter) if stop is FALSE else None
         return cause_of(stop, condition) if trips is None else trips, events
+
+    def _repeats(self, heads: list[Mark], period: int) -> bool:
+        """Whether the latest passes did what those before them did. Proving that all do is dear."""
+        if len(heads) <= 2 * period:
+            return False
+        first, second, end = (heads[-1 - turns * period].events for turns in (2, 1, 0))
+        return _tally(self.process.events[first:second]) == _tally(self.process.events[second:end])
 
     def _multiply(self, loop: _Loop, earlier: Mark, period: int, cost: int) -> bool:
         """Jump to the last passes, if all do what the latest did."""
