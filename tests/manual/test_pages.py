@@ -26,7 +26,7 @@ def environment(folder):
     own = {name: value for name, value in os.environ.items() if not name.startswith("MLFLOW")}
     return own | {
         "PATH": f"{Path(sys.executable).parent}{os.pathsep}{own['PATH']}",
-        "XDG_CACHE_HOME": str(folder),
+        "XDG_CACHE_HOME": str(folder / ".cache"),
         # What a page installs stays in its folder.
         **dict.fromkeys(("PIP_TARGET", "PYTHONPATH"), str(folder / "site")),
         **dict.fromkeys(("PIP_NO_INDEX", "PIP_NO_DEPS"), "1"),

@@ -21,7 +21,7 @@ _KERNEL_LATENCY, _KERNEL_BUS_BITS = 64, 512
 
 @dataclass(frozen=True)
 class Tool:
-    """The values were read off the tools' reports in HLSyn; docs/fpga.md says which."""
+    """The values were read off the tools' reports in HLSyn; docs/fpga-models.md says which."""
 
     name: str
     # Cycles of a double-precision add and multiply. The other operators scale with them.

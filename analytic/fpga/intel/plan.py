@@ -42,7 +42,7 @@ LATENCIES = {
 
 @dataclass(frozen=True)
 class Compiler:
-    """The values without a source were chosen on Spector; docs/fpga.md says which sets."""
+    """The values without a source were chosen on Spector; docs/fpga-models.md says which sets."""
 
     # A loop without a pragma is unrolled if that makes at most this many instructions.
     unroll_threshold: float = 80

@@ -1,5 +1,6 @@
 """Wang, He, Zhang and Jiang: A performance analysis framework for optimizing OpenCL applications
-on FPGAs (HPCA 2016). Numbers in brackets are its equations; docs/fpga.md lists our repairs."""
+on FPGAs (HPCA 2016). Numbers in brackets are its equations; docs/fpga-models.md lists our
+repairs."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
