@@ -82,6 +82,8 @@ def simulate(
         )
     if not isinstance(device, GpuDevice | FpgaDevice):
         raise KernelcastError("The simulator does not know this kind of device.")
+    if kernel.language == TRITON:
+        raise KernelcastError(f"{kernel.label}: the simulator does not model Triton kernels.")
     _check_toolchain(kernel, device)
     modelled = {*_MODELLED_KEYS, *(["then"] if kernel.toolchain else [])}
     for key in (key for key, value in kernel.to_dict().items() if value and key not in modelled):

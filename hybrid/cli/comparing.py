@@ -157,7 +157,8 @@ def _for_source(specs: list["Kernel | None"], defines: list[str] | None) -> list
 def _launches(source: programs.Source, device: "Device", name: str | None) -> list["Kernel"]:
     found = source.read(device)[1]
     kernels = programs.named(found.kernels, name)
-    for text in dict.fromkeys([*found.unread, *(t for kernel in kernels for t in kernel.unknown)]):
+    unknown = (text for kernel in kernels for text in kernel.unknown)
+    for text in dict.fromkeys([*found.unread, *found.notes, *unknown]):
         note(f"Note: {text}.")
     return kernels
 

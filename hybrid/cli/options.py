@@ -68,7 +68,8 @@ UsePrior = Annotated[bool, Option(help="Start from the shipped model.")]
 Experiment = Annotated[str | None, Option(help="The MLflow experiment. [default: kernelcast]")]
 Scheduler = Annotated[str | None, Option(help="The address of a Dask scheduler to run on.")]
 Compile = Annotated[
-    bool, Option("--compile", help="Take exact registers and spills from NVIDIA's compiler.")
+    bool,
+    Option("--compile", help="Take exact registers and spills from NVRTC or Triton's compiler."),
 ]
 
 

@@ -69,7 +69,7 @@ class Source:
         if not name and len(labels := dict.fromkeys(one.label for one in found.kernels)) > 1:
             others = ", ".join(list(labels)[:10])
             note(f"This is {kernel.label}, which weighs most. --kernel picks from: {others}.")
-        for text in kernel.unknown:
+        for text in (*kernel.unknown, *found.notes):
             note(f"Note: {text}.")
         return kernel.replace(**Specs(program, self.argv).of(kernel)) if tunable else kernel
 
@@ -243,7 +243,7 @@ def remarks(found: "Launches", results: list["Timed"]) -> list[str]:
                 f"`explain` lists {len(assumed) - _MOST_NOTES} more assumptions"
             ]
         said += [f"{name}: {text.rstrip('.')}." for text in (*own, *open_, *assumed)]
-    said += [f"{text}." for text in (*found.unread, found.failure) if text]
+    said += [f"{text}." for text in (*found.unread, found.failure, *found.notes) if text]
     if found.libraries:
         said.append(f"Work in libraries is not timed: {', '.join(found.libraries[:8])}.")
     return said

@@ -178,7 +178,9 @@ class Prior:
         key, pooled = pool_key(setting, target), self.pooled(setting, target, table)
         reach, experts = self._reach(setting, target, table), self.experts_for(target, table)
         columns = {POOLED: pooled} if key in self.pools else {}
-        source, shares = "prior" if columns else "analytic", dict.fromkeys(columns, 1.0)
+        pools, shares = self.pools_for(setting, target), dict.fromkeys(columns, 1.0)
+        is_outside = row_count(table) and all(p.scope and not p.covers(table).any() for p in pools)
+        source = "prior" if columns and not is_outside else "analytic"
         if not experts:
             return Hints(columns, shares, pooled, reach, source)
 

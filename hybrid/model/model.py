@@ -53,9 +53,9 @@ class Model(Contents):
         device = device or getattr(kernel, "part", None)
         if kernel is None or device is None:
             missing = "kernel" if kernel is None else "device"
-            raise KernelcastError(
-                f"The model has no single {missing} of its own. Name the {missing}."
-            )
+            why = f"The model has no single {missing} of its own. " * bool(self.fits)
+            hint = " `kernelcast devices` lists them." * (kernel is not None)
+            raise KernelcastError(f"{why}Name the {missing}.{hint}")
         check_kernel(kernel)
         own = [fit.device for fit in self.fits if fit.device.name == device]
         return kernel, own[0] if own else registry().device(device)

@@ -50,8 +50,8 @@ _MEANINGS = {
 }
 _BASES = {
     "analytic": (
-        "These are analytic times: there is no trained model for this device. The interval is "
-        "a guess."
+        "These are analytic times: there is no trained model for such a kernel on this device. "
+        "The interval is a guess."
     ),
     "prior": (
         "From the shipped model, which has no runs of this kernel. A few of yours sharpen it: "

@@ -98,7 +98,7 @@ def print_report(report: Report, console: Console) -> None:
     table(
         "Learned corrections",
         ("from", "factor"),
-        ((n, f"{f:.2f}x") for n, f in report.learned.items()),
+        ((n, f"{f:.2f}x") for n, f in report.learned.items() if f"{f:.2f}" != "1.00"),
     )
     if report.feasible:
         console.print(_text(f"\n{report.basis}"))

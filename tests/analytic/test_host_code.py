@@ -1,6 +1,7 @@
 import pytest
 
 import kernelcast as kc
+from kernelcast.analytic.frontends.clang.host.runtime import Host
 from kernelcast.launches import read_program
 
 KERNEL = """
@@ -125,3 +126,28 @@ def test_a_define_that_would_change_nothing_is_refused(program):
     assert summary(kc.read_launches(path, defines={"GPU": 1})) == [(4, 4, 1)]
     with pytest.raises(kc.KernelcastError, match="n is not unknown"):
         kc.read_launches(path, defines={"n": 8})
+
+
+def test_a_define_that_nothing_reads_is_named_or_refused(program):
+    path = program("scale<<<TILES, 64>>>(x, 64);", before="#define TILES 4")
+    with pytest.raises(kc.KernelcastError, match=r"define TLIES\. Did you mean 'TILES'"):
+        kc.read_launches(path, defines={"TLIES": 8})
+    found = read_program(path, {"OTHER": 1, "TILES": 8}, [], None).launches([])
+    assert summary(found.kernels) == [(8, 64, 1)]
+    assert found.notes == [f"{path} never mentions the define OTHER"]
+
+
+@pytest.mark.parametrize("declaration", ["int n;", "int n = 0;"])
+def test_what_writes_a_variable_is_the_cause_that_it_is_unknown(program, declaration):
+    (kernel,) = kc.read_launches(program(f'{declaration} scanf("%d", &n); scale<<<n, 32>>>(x, 1);'))
+    assert "it comes from scanf" in kernel.unknown[0]
+
+
+def test_loops_over_sizes_are_run_once_each(program):
+    loops = "".join(f"for (int {name} = 1; {name} < 6; {name}++) " for name in "abc")
+    body = f"{loops} for (int r = 0; r < 1000; r++) scale<<<a * 100 + b * 10 + c, 32>>>(x, 1);"
+    read = read_program(program(body), {}, [], None)
+    assert [kernel.launches for kernel in read.launches([]).kernels] == [1000] * 125
+    single = read_program(program(body.replace("< 6", "< 2"), file="one.cu"), {}, [], None)
+    steps = [one.evaluate([], Host)[0].machine.steps for one in (read, single)]
+    assert steps[0] < 125 * steps[1]

@@ -266,3 +266,11 @@ def test_the_first_choice_on_public_times(data_dir, monkeypatch):
     problems = space.runs.assign(order=found["analytic_ms"]).sort_values("order")
     times = problems.groupby(list(space.kernel.args))["time_ms"]
     assert np.exp(np.log(times.first() / times.min()).mean()) < 1.09
+
+
+def test_a_kernel_that_no_pool_covers_says_that_its_time_is_analytic():
+    softmax, product = (
+        kc.predict(kc.load_kernel(f"examples/triton_{name}"), device="h100-sxm")
+        for name in ("softmax", "matmul")
+    )
+    assert (softmax.attrs["source"], product.attrs["source"]) == ("analytic", "prior")

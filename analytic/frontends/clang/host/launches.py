@@ -2,7 +2,7 @@
 
 import re
 import sys
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypeVar
@@ -22,6 +22,7 @@ from kernelcast.analytic.frontends.clang.variants import closing, macro_text
 from kernelcast.analytic.ir.terms import Term
 from kernelcast.analytic.kernel import Kernel
 from kernelcast.analytic.spec.bundle import DIRECTIVE, Bundle, read_bundle, without_comments
+from kernelcast.analytic.spec.names import slip_for
 from kernelcast.analytic.spec.values import Scalar, plain
 from kernelcast.analytic.target import Target
 
@@ -54,6 +55,7 @@ class Launches:
     unread: list[str] = field(default_factory=list)
     libraries: list[str] = field(default_factory=list)
     # How it ends, if that is by a failure.
+    notes: list[str] = field(default_factory=list)
     failure: str = ""
 
 
@@ -71,7 +73,8 @@ class Program:
         self.paths, self.include_dirs = paths, include_dirs
         self.device, self.macros, self.supplied = device, given, dict[str, int | float]()
         target = Target(device.target, device.warp_size) if device else Target()
-        for name in _variables(read_bundle(paths, include_dirs), paths[0], given):
+        variables, self.unused = _meanings(read_bundle(paths, include_dirs), paths[0], given)
+        for name in variables:
             if isinstance(value := given.pop(name), str):
                 raise KernelcastError(f"{name} is a variable of {paths[0]}, so it takes a number.")
             self.supplied[name] = value
@@ -105,6 +108,7 @@ class Program:
                 "nothing. Change the program's arguments, or the source."
             )
         found = Launches(failure=f"the program fails at {ending.line}" * ending.has_failed)
+        found.notes = [f"{file} never mentions the define {name}" for name in self.unused]
         unread = {e.subject: e.times for e in events if e.kind == "unread"}
         found.unread = [f"{name} may be launched, but {_why(c)}" for name, c in unread.items()]
         found.libraries = list({str(e.subject): None for e in events if e.kind == "library"})
@@ -179,10 +183,14 @@ class Program:
         return kernel
 
 
-def _variables(bundle: Bundle, first: Path, names: Iterable[str]) -> list[str]:
-    """The names that the source declares, and neither defines nor tests as macros."""
+def _meanings(bundle: Bundle, first: Path, names: Collection[str]) -> tuple[list[str], list[str]]:
+    """The names that the source declares, and neither defines nor tests as macros; and those that
+    it never mentions. One of those that is a slip for a macro is refused.
+    """
     texts = [without_comments(file.text) for file in bundle.files]
     text = "\n".join([*texts, *neighbours(first.parent).values()]) if names else ""
+    words = set(re.findall(r"\w+", text))
+    unused = [name for name in names if re.split(r"\W", name)[0] not in words]
     directives = " ".join(
         re.split(r"(?<=\w)\W", rest)[0] if word == "define" else rest
         for word, rest in DIRECTIVE.findall(text)
@@ -195,7 +203,12 @@ def _variables(bundle: Bundle, first: Path, names: Iterable[str]) -> list[str]:
     variables |= set(re.findall(r"(?:\.|->|[(,]\s*&)([A-Za-z_]\w*)", text))
     variables |= set(re.findall(r"\b([A-Za-z_]\w*)\s*=(?!=)", text))
     macros = set(re.findall(r"\w+", directives))
-    return [name for name in names if re.split(r"\W", name)[0] in variables - macros]
+    for name in unused:
+        if meant := slip_for(name, macros - set(names)):
+            raise KernelcastError(
+                f"{first}: nothing reads the define {name}. Did you mean {meant!r}?"
+            )
+    return [name for name in names if re.split(r"\W", name)[0] in variables - macros], unused
 
 
 def _file(event: Event) -> str:

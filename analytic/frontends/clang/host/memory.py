@@ -30,6 +30,8 @@ class Cause:
     variable: str = ""
     # The loop that would have to be run in full to learn it.
     loop: Hashable = None
+    # Whether nothing has written it yet, so that any writer is the better cause.
+    is_unset: bool = False
 
 
 def opaque(cause: Cause) -> Term:
@@ -184,7 +186,9 @@ class Memory(Machine):
         return condition
 
     def forget(self, buffer: Buffer) -> None:
-        self.create(buffer, Cause(f"{buffer.name or 'it'} is not set at {self.line}"))
+        self.create(
+            buffer, Cause(f"{buffer.name or 'it'} is not set at {self.line}", is_unset=True)
+        )
 
     def create(self, buffer: Buffer, fill: Cause | bytes) -> Term:
         self.state[buffer] = Block((Span(0, END, fill),), generation=self.generation)
@@ -274,7 +278,9 @@ class Memory(Machine):
         """Fill a part of an object, or make it unknown."""
         if buffer not in self.state:
             return
-        if not (isinstance(fill, Cause) and self.state[buffer].is_blank(start, end)):
+        old = self.state[buffer].span_at(start, end).fill
+        is_unset = isinstance(old, Cause) and old.is_unset
+        if is_unset or not (isinstance(fill, Cause) and self.state[buffer].is_blank(start, end)):
             block = self._own(buffer)
             self.lose(*(block.cells[at].value for at in block.overlapping(start, end)))
             block.cover(Span(start, end, fill))
