@@ -182,7 +182,7 @@ def test_the_examples_issue_what_nvidias_compiler_writes(example, config, work, 
 
     monkeypatch.setattr(nvrtc, "nvrtcDestroyProgram", keep)
     monkeypatch.setattr(compiling, "_cached", lambda path: None)
-    monkeypatch.setattr(compiling, "write_atomically", lambda *_: None)
+    monkeypatch.setattr(compiling, "write_atomically", lambda *_, **__: None)
     kernel, device = kc.load_kernel(f"examples/{example}"), registry().device("a100-sxm")
     compiling.with_exact_registers(kernel, configurations(kernel, config), device)
     row = kc.analyze(kernel, config, device=device).iloc[0]
