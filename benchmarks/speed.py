@@ -9,6 +9,7 @@ runs in a process of its own.
 
 import json
 import os
+import random
 import subprocess
 import sys
 import tempfile
@@ -130,17 +131,23 @@ def single() -> None:
     for name in ("vector_add", "matmul"):
         kernel = kc.load_kernel(f"examples/{name}")
         first = {key: values[0] for key, values in kernel.parameters.items()}
-        jobs = [(kernel, first | {"n": 1024 + 64 * i}, "l4") for i in range(201)]
-        report(f"One warm prediction at a new size, {name}", median(each(jobs)))
+        times = each([(kernel, first | {"n": 1024 + 64 * i}, "l4") for i in range(201)])
+        report(f"One warm prediction at a new size, {name}", median(times))
+    report("Its second call, which records the tape", times[1])
+    sizes = random.Random(0).sample(range(1000, 10_000), 201)
+    times = each([(kernel, first | {"n": size}, "l4") for size in sizes])
+    report("The same at random sizes, matmul", median(times))
 
-    times = []
+    loops = []
     for project in breadth.PROJECTS:
         for path, name in project.kernels():
             with suppress(kc.KernelcastError):
                 kernel = breadth.analyse(project, path, name)[0]
-                sizes = ({key: value + i for key, value in kernel.args.items()} for i in (1, 2, 3))
-                times.append(median(each([(kernel, size, project.device) for size in sizes])))
-    report(f"The same, median of {len(times)} public kernels", median(times))
+                others = ({k: value + i for k, value in kernel.args.items()} for i in range(1, 21))
+                loops.append(each([(kernel, size, project.device) for size in others]))
+    for count in (3, 20):
+        took = median(median(times[:count]) for times in loops)
+        report(f"The same over {count} sizes, median of {len(loops)} public kernels", took)
 
     space = load_space("hub/convolution/rtx-3090")
     configs = space.runs[list(space.kernel.parameters)].sample(201, random_state=0)

@@ -29,6 +29,7 @@ def from_tape(
     tapes = _compiled.get(kernel) or _compiled.setdefault(kernel, Compiled())
     # Other values of the parameters take other ways through the rules too often for a tape to pay.
     config = (request.columns[name].item() for name in kernel.parameters)
+    request.advance(1)
     return tapes(
         (purpose, extractor.name, device, *config),
         lambda columns: job(Request(kernel, columns, 1, device)),

@@ -7,7 +7,7 @@ The samples are dealt out to replicates, whose disagreement says when more are n
 """
 
 from collections.abc import Mapping, Sequence
-from functools import reduce
+from functools import lru_cache, reduce
 from typing import Any
 
 from kernelcast.analytic.arrays import Array, always_holds, at, ceil_div, clamp, may_hold, quotient
@@ -36,7 +36,7 @@ from kernelcast.analytic.ir.terms import (
 )
 from kernelcast.analytic.ir.tree import Access, Loop, Path
 from kernelcast.analytic.profile import LINE_BYTES
-from kernelcast.analytic.tracing import np
+from kernelcast.analytic.tracing import np, recordable
 
 # A configuration with no more points than this is enumerated.
 _EXHAUSTIVE = 512
@@ -47,6 +47,7 @@ _COUNT_POINTS, _ADDRESS_POINTS = 256, 16
 # Each step up in effort takes this many times the points.
 GROWTH = 16
 _REPLICATES = 8
+_TABULATED = 4096
 
 
 class _AtPoints(Evaluator):
@@ -120,6 +121,10 @@ class Points:
 
     def _by_point(self, column: Array) -> Array:
         return at(column, self.rows["config"])
+
+    def _of(self, values: Any, config: Array) -> Any:
+        """Values by configuration, as something that broadcasts against these points."""
+        return at(values, config) if self.table.rows > 1 and np.ndim(values) else values
 
     @property
     def count(self) -> int:
@@ -255,7 +260,10 @@ class Points:
                     whole = (0, np.maximum(size[:, None] - 1, 0))
                     bounds = bounds or self._bounds(ahead, {axis: whole})
                     low, high = (end.ravel() for end in map(np.asarray, bounds(linear[0])))
-                    low, step = low - (test.op == "zero"), self._uniform(linear[1])
+                    low, step = (
+                        low - (test.op == "zero"),
+                        self._of(self.table[linear[1]], self.rows["config"]),
+                    )
                     rising, steep = step > 0, np.maximum(np.abs(step), 1)
                     start = np.where(rising, -(high // steep), low // steep + 1)
                     windows.append((start, np.where(rising, -(low // steep), high // steep + 1)))
@@ -289,57 +297,56 @@ class Points:
             return row
 
         row, start, length, rough = _stretches(size, [*windows, *more])
-        config, configs = at(self.rows["config"], row), self.table.rows
+        config = at(self.rows["config"], row)
         part = np.maximum(length / at(size, row), 0.25 / np.bincount(row)[row])
-        share, is_small = at(self.rows["share"], row) * part, at(self.is_small, config)
+        share = at(self.rows["share"], row) * part
+        is_small, repeat = self._of(self.is_small, config), self._of(repeat, config)
         # The points that make a stretch exact, and then enough of those for its addresses.
-        repeat = at(np.full(configs, repeat), config)
         cycle = np.where(rough | (repeat == NEVER), length, np.minimum(repeat, length))
-        is_exact = (np.bincount(config, cycle) <= self._affordable)[config]
-        matters = is_irregular | (cycle > 1)
-        for step in self._steps[axis].values():
-            matters = matters | at(step < LINE_BYTES, config)
-        spare = np.rint(share * _ADDRESS_POINTS * GROWTH**self.effort * is_irregular / cycle)
-        cycle = np.minimum(cycle * np.maximum(spare, 1).astype(np.int64), length)
+        is_exact = self._of(np.bincount(config, cycle) <= self._affordable, config)
+        steps = (step < LINE_BYTES for step in self._steps[axis].values())
+        matters = self._of(reduce(np.logical_or, steps, is_irregular), config) | (cycle > 1)
+        if is_irregular:
+            spare = np.rint(share * (_ADDRESS_POINTS * GROWTH**self.effort) / cycle)
+            cycle = np.minimum(cycle * np.maximum(spare, 1).astype(np.int64), length)
         cycle = np.where(is_small & matters, length, cycle)
-        budget = clamp(np.rint(share * _COUNT_POINTS * GROWTH**self.effort), 1, cycle)
-        count = np.where(is_exact | is_small, cycle, budget).astype(np.int64)
+        budget = clamp(np.rint(share * (_COUNT_POINTS * GROWTH**self.effort)), 1, cycle)
+        count = np.where(is_exact | is_small, cycle, budget.astype(np.int64))
         is_sampled = (count < cycle) & (rough | (repeat > 1))
 
         segment, index = _repeat(count)
         self.take(parents := at(row, segment))
-        config, cycle, length, count = (at(a, segment) for a in (config, cycle, length, count))
-        is_sampled, jitter = at(is_sampled, segment), self._jitter()
-        # A sample lies anywhere in its part of the stretch. A step of a cycle lies in any repeat.
-        weight = np.where(count < cycle, length / count, ceil_div(length - index, cycle))
-        offset = np.where(
-            count < cycle, (index + jitter) * weight, index + np.floor(jitter * weight) * cycle
-        )
-        self.rows[axis] = at(start, segment) + offset.astype(np.int64)
-        self.rows["weight"], self.rows["share"] = (
-            self.rows["weight"] * weight,
-            at(share, segment) / count,
-        )
-        for access, step in self._steps[axis].items():
-            skipped = np.gcd(at(step, config) * np.where(count < cycle, 1, cycle), LINE_BYTES)
-            self.rows[access] = np.minimum(
-                self.rows[access], np.where(weight > 1, skipped, LINE_BYTES)
+        self.rows["share"], config = at(share / count, segment), self.rows["config"]
+        cycle, length, jitter = at(cycle, segment), at(length, segment), self._jitter()
+        # A step of a cycle lies in any repeat. A sample lies anywhere in its part of the stretch.
+        weight, stride = ceil_div(length - index, cycle), cycle
+        offset = index + np.floor(jitter * weight) * cycle
+        if np.count_nonzero(is_partial := (count := at(count, segment)) < cycle):
+            weight, stride = (
+                np.where(is_partial, length / count, weight),
+                np.where(is_partial, 1, cycle),
             )
-        if is_sampled.any():
-            self._deal(is_sampled)
+            offset = np.where(is_partial, (index + jitter) * weight, offset)
+        self.rows[axis] = at(start, segment) + offset.astype(np.int64)
+        self.rows["weight"], stride = self.rows["weight"] * weight, stride * (weight > 1)
+        for access, step in self._steps[axis].items():
+            self.rows[access] = np.gcd(self._of(step, config) * stride, self.rows[access])
+        if np.count_nonzero(is_sampled):
+            self._deal(is_sampled := at(is_sampled, segment))
             if any(isinstance(one, Loop) and jumps(one.trips, axis) for one in ahead):
-                self._may_hide = self._may_hide | (np.bincount(config, is_sampled, configs) > 0)
+                hiding = np.bincount(config, is_sampled, self.table.rows) > 0
+                self._may_hide = self._may_hide | hiding
         return parents
 
     def _ordinal(self) -> Array:
         config = self.rows["config"]
-        ordinal: Array = np.arange(self.count) - config.searchsorted(config)
-        return ordinal
+        ordinal: Array = np.arange(self.count)
+        return ordinal - config.searchsorted(config) if self.table.rows > 1 else ordinal
 
     def _jitter(self) -> Array:
         """Fractions that fall in with no period in the code, nor with those of another axis."""
         self._axes += 1
-        return np.asarray(scramble(scramble(self._ordinal() * 64 + self._axes)) / 2**30)
+        return _fractions(self._ordinal(), self._axes)
 
     def _deal(self, is_sampled: Array) -> None:
         new = is_sampled & (self.rows["replicate"] < 0)
@@ -405,17 +412,44 @@ class Points:
         return weight[kept]
 
 
+@recordable
+def _fractions(ordinals: Array, axis: int) -> Array:
+    most = int(ordinals.max(initial=0))
+    if most >= _TABULATED:
+        return _scrambled(ordinals, axis)
+    fractions: Array = _tabulated(axis)[ordinals]
+    return fractions
+
+
+@lru_cache(maxsize=64)
+def _tabulated(axis: int) -> Array:
+    return _scrambled(np.arange(_TABULATED), axis)
+
+
+def _scrambled(ordinals: Array, axis: int) -> Array:
+    return np.asarray(scramble(scramble(ordinals * 64 + axis)) / 2**30)
+
+
 def _stretches(
     size: Array, windows: list[tuple[Array, Array]]
 ) -> tuple[Array, Array, Array, Array]:
     """Cut each row's axis at the windows: row, start, length, and whether a window holds it."""
-    ends = [clamp(end, 0, size) for window in windows for end in window]
-    cuts = np.sort(np.array([0 * size, size, *ends], dtype=np.int64).T, axis=1)
+    if not windows:
+        (row,) = size.nonzero()
+        return row, row * 0, size[row], row < 0
+    zero = 0 * size
+    ends = np.array([zero, size, *(zero + end for window in windows for end in window)], np.int64)
+    cuts = np.sort(clamp(ends, 0, size).T, axis=1)
     lengths = cuts[:, 1:] - cuts[:, :-1]
     row, position = lengths.nonzero()
-    start = cuts[row, position]
-    inside = [(start >= at(first, row)) & (start < at(last, row)) for first, last in windows]
-    return row, start, lengths[row, position], reduce(np.logical_or, inside, start < 0)
+    start, own = cuts[row, position], at(ends, (slice(2, None), row))
+    inside = (start >= own[::2]) & (start < own[1::2])
+    return (
+        row,
+        start,
+        lengths[row, position],
+        inside[0] if len(windows) == 1 else inside.any(axis=0),
+    )
 
 
 def _repeat(counts: Array) -> tuple[Array, Array]:

@@ -123,6 +123,8 @@ class Traced(Recorded, NDArrayOperatorsMixin):
         return self
 
     def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **kwargs: Any) -> Any:
+        if method == "__call__" and not kwargs:
+            return _record(ufunc, inputs, kwargs)
         (out,) = kwargs.pop("out", (None,))
         if isinstance(out, np.ndarray):
             inputs = tuple(np.asarray(one) if isinstance(one, Traced) else one for one in inputs)
@@ -168,7 +170,7 @@ def _record(
     tape, name, is_ufunc = found[0].tape, function.__name__, isinstance(function, np.ufunc)
     if name in _WRITING or "out" in kwargs or tape not in recording:
         raise Untraceable(f"{name} writes to an argument, or comes after the recording")
-    value = function(*map(plain, args), **{key: plain(one) for key, one in kwargs.items()})
+    value = function(*map(plain, args), **plain(kwargs)) if kwargs else function(*map(plain, args))
     scalar = None if is_foreign else on_scalars(function, args, kwargs, found, value)
     if scalar == CONSTANT:
         return value

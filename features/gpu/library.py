@@ -65,7 +65,6 @@ class LibraryExtractor(ABC):
 
     def extract(self, request: Request) -> dict[str, Array]:
         groups = by_settings(request, "dtype")
-        request.advance(request.rows)
         return joined([(rows, from_tape(self._extract, part, self)) for rows, part in groups])
 
     def read(self, request: Request) -> tuple[Call, Array]:
@@ -88,6 +87,7 @@ class LibraryExtractor(ABC):
         return self.call(dtype, sizes, reason), reason
 
     def _extract(self, request: Request) -> dict[str, Array]:
+        request.advance(request.rows)
         (call, reason), device = self.read(request), request.device
         is_large = (call.bytes > (device.memory_gib or np.inf) * 2**30) & (reason == "")
         for row in rows_where(is_large):

@@ -102,7 +102,9 @@ def table_of(
     given = fixed | configs.columns
     sizes = [given[name] for name in (*kernel.defines, *kernel.args, "clock_mhz") if name in given]
     workload = np.full(configs.rows, given.get("cache", kernel.cache) == "cold", dtype=float)
-    workload = workload + sum(np.nan_to_num(np.arcsinh(s)) for s in sizes if s.dtype.kind in "iuf")
+    workload = workload + sum(
+        np.where(np.isnan(s), 0, np.arcsinh(s)) for s in sizes if s.dtype.kind in "iuf"
+    )
     return extract(kernel, configs, device, extractor) | {
         WORKLOAD: workload,
         **{PARAMETER + name: column for name, column in (fixed | own).items()},

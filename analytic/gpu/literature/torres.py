@@ -6,7 +6,7 @@ docs/literature-models.md says from what.
 
 from dataclasses import dataclass
 
-from kernelcast.analytic.arrays import Array, distinct_rows, quotient
+from kernelcast.analytic.arrays import Array, at, distinct_rows, quotient
 from kernelcast.analytic.devices import GpuDevice
 from kernelcast.analytic.gpu.limits import Residency
 from kernelcast.analytic.gpu.occupancy import occupancy
@@ -156,13 +156,13 @@ def machine_of(device: GpuDevice) -> Machine:
     )
 
 
-@one_step
 def full_sizes(device: GpuDevice, registers: Array, shared_bytes: Array) -> tuple[Array, Array]:
     """The smallest and the largest block of whole warps that reach the best occupancy."""
     sizes = np.arange(device.warp_size, device.max_threads_per_block + 1, device.warp_size)
     first, group = distinct_rows([registers, shared_bytes], len(registers))
     warps = occupancy(device, sizes, registers[first, None], shared_bytes[first, None]).warps
-    return sizes[warps.argmax(axis=1)][group], sizes[::-1][warps[:, ::-1].argmax(axis=1)][group]
+    smallest, largest = warps.argmax(axis=1), -1 - warps[:, ::-1].argmax(axis=1)
+    return at(sizes, smallest[group]), at(sizes, largest[group])
 
 
 def inputs_of(profile: Profile, device: GpuDevice, resident: Residency) -> Inputs:
