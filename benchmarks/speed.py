@@ -325,8 +325,12 @@ kernel = kc.Kernel({str(EXAMPLES / "vector_add.cu")!r}, block="BLOCK",
 
 
 if __name__ == "__main__":
-    print("| Work | Time | Baseline | Ratio | Peak memory |\n|---|--:|---|--:|--:|")
-    for part in (start, single, templates, worst, features, scaling, spaces, learning, huge):
-        if part.__name__ in sys.argv[1:] or not sys.argv[1:]:
-            empty_cache()
-            part()
+    parts = (start, single, templates, worst, features, scaling, spaces, learning, huge)
+    chosen = [part for part in parts if part.__name__ in sys.argv[1:]] or parts
+    if len(chosen) == 1:
+        empty_cache()
+        chosen[0]()
+    else:  # each in its own process, since one inherits the peak memory of its parent
+        print("| Work | Time | Baseline | Ratio | Peak memory |\n|---|--:|---|--:|--:|", flush=True)
+        for part in chosen:
+            subprocess.run([sys.executable, __file__, part.__name__], check=True)

@@ -16,10 +16,10 @@ from kernelcast.analytic.ir.tree import Buffer, Loop
 from kernelcast.analytic.tracing import Compiled, is_traced, one_step
 from kernelcast.analytic.tracing.recent import Recent
 
-# A row takes about 200 bytes, so these take 13 MB at most. Larger tables are not kept.
-_MOST_SAMPLES, _MOST_ROWS = 256, 256
+# The memory for all, what one takes besides its rows and for each row, and the largest table kept.
+_MOST_BYTES, _SAMPLE_BYTES, _ROW_BYTES, _MOST_ROWS = 8 * 2**20, 2**13, 256, 512
 
-_recent: Recent[dict[object, Array]] = Recent(_MOST_SAMPLES)
+_recent: Recent[dict[object, Array]] = Recent(_MOST_BYTES)
 _compiled = Compiled()
 
 
@@ -48,7 +48,7 @@ def _sample(
         fixed = (value for name, value in values.items() if name not in varying)
         found = _compiled((own, varying, *fixed), run, columns, varying)
     found = found or run(columns)
-    _recent.keep(key, found)
+    _recent.keep(key, found, _SAMPLE_BYTES + rows * _ROW_BYTES)
     return found
 
 

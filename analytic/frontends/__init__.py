@@ -1,13 +1,14 @@
 """Front ends turn a kernel's source into Programs. Each meets the protocol here."""
 
 from collections.abc import Iterator, Mapping
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Protocol
 from weakref import WeakKeyDictionary
 
 from kernelcast.analytic.arrays import Array
 from kernelcast.analytic.ir.tree import Program
 from kernelcast.analytic.kernel import Kernel
+from kernelcast.analytic.remembered import remembered
 from kernelcast.analytic.spec.bundle import Bundle
 from kernelcast.analytic.spec.source import TRITON
 from kernelcast.analytic.target import Target
@@ -40,32 +41,23 @@ class Frontend(Protocol):
         """The source without what the kernel's job never uses. Lines keep their numbers."""
 
 
-_frontends: WeakKeyDictionary[Kernel, dict[Target, Frontend]] = WeakKeyDictionary()
-
-
-@lru_cache(maxsize=2)
-def _of_digest(digest: str) -> dict[Target, Frontend]:
-    """The latest outlive their kernel, for its copies: at other sizes, or in a worker's jobs."""
-    return {}
-
-
 def frontend_of(kernel: Kernel, target: Target | None = None) -> Frontend:
     """Without a target, the FPGA toolchain or a typical GPU."""
     target = target or (Target(kernel.toolchain) if kernel.toolchain else Target())
-    if (known := _frontends.get(kernel)) is None:
-        known = _frontends[kernel] = {} if kernel.language == TRITON else _of_digest(kernel.digest)
-    if target not in known and kernel.language == TRITON:
+    return remembered(kernel, target, partial(_new_frontend, kernel, target))
+
+
+def _new_frontend(kernel: Kernel, target: Target) -> Frontend:
+    if kernel.language == TRITON:
         from kernelcast.analytic.frontends.triton.frontend import TritonFrontend
 
-        known[target] = TritonFrontend(kernel, target)
-    elif target not in known:
-        from kernelcast.analytic.frontends.clang.frontend import ClangFrontend
+        return TritonFrontend(kernel, target)
+    from kernelcast.analytic.frontends.clang.frontend import ClangFrontend
 
-        # NVIDIA's GPUs share their programs, unless the code asks which it is compiled for.
-        usual = frontend_of(kernel) if target.capability and target != Target() else None
-        is_shared = isinstance(usual, ClangFrontend) and not usual.unit.reads_architecture
-        known[target] = usual if usual and is_shared else ClangFrontend(kernel, target)
-    return known[target]
+    # NVIDIA's GPUs share their programs, unless the code asks which it is compiled for.
+    usual = frontend_of(kernel) if target.capability and target != Target() else None
+    is_shared = isinstance(usual, ClangFrontend) and not usual.unit.reads_architecture
+    return usual if usual and is_shared else ClangFrontend(kernel, target)
 
 
 def used_source(kernel: Kernel) -> Bundle:

@@ -13,7 +13,7 @@ to look at values that change.
 
 from typing import TYPE_CHECKING
 
-from kernelcast.analytic.tracing.compiled import Compiled
+from kernelcast.analytic.tracing.compiled import Budget, Compiled
 from kernelcast.analytic.tracing.traced import one_step, recordable
 from kernelcast.analytic.tracing.values import is_traced
 
@@ -22,4 +22,4 @@ if TYPE_CHECKING:
 else:
     from kernelcast.analytic.tracing import numpy as np
 
-__all__ = ["Compiled", "is_traced", "np", "one_step", "recordable"]
+__all__ = ["Budget", "Compiled", "is_traced", "np", "one_step", "recordable"]

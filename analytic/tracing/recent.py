@@ -2,20 +2,25 @@
 
 from collections.abc import Hashable
 from threading import Lock
-from typing import TypeVar
+from typing import Generic, TypeVar
 
 Value = TypeVar("Value")
 
 
-class Recent(dict[Hashable, Value]):
-    """It holds the values that were last kept, up to a number."""
+class Recent(Generic[Value]):
+    """It holds the values that were last kept, as far as they fit."""
 
-    def __init__(self, most: int) -> None:
-        self._most, self._lock = most, Lock()
+    def __init__(self, most_bytes: int) -> None:
+        self._room, self._lock = most_bytes, Lock()
+        self._entries: dict[Hashable, tuple[Value, int]] = {}
 
-    def keep(self, key: Hashable, value: Value) -> None:
+    def get(self, key: Hashable) -> Value | None:
+        entry = self._entries.get(key)
+        return entry[0] if entry else None
+
+    def keep(self, key: Hashable, value: Value, nbytes: int) -> None:
         with self._lock:
-            self.pop(key, None)
-            self[key] = value
-            if len(self) > self._most:
-                del self[next(iter(self))]
+            self._room += self._entries.pop(key, (value, 0))[1] - nbytes
+            self._entries[key] = value, nbytes
+            while self._room < 0:
+                self._room += self._entries.pop(next(iter(self._entries)))[1]

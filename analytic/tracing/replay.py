@@ -14,6 +14,7 @@ import numpy as np
 
 # In the place of a call's second argument: it has one, or any number.
 _ONE, _MANY = -1, -2
+_STEP_BYTES = 700
 _Call = tuple[int, Callable[..., Any], Any, int]
 
 
@@ -32,7 +33,11 @@ class Replay:
     is spare.
     """
 
-    def __init__(self, steps: Sequence[Step], values: list[Any], result: int) -> None:
+    def __init__(
+        self, steps: Sequence[Step], values: list[Any], result: int, array_bytes: int
+    ) -> None:
+        # About what it holds on to: the first run's arrays, copies to compare with, and the steps.
+        self.nbytes = 2 * array_bytes + _STEP_BYTES * len(steps)
         self._steps, self._values, self._result = steps, values, result
         self._calls = [_call(step) for step in steps]
         # For the slots that have had one value so far, a function that tells it.

@@ -80,4 +80,4 @@ class Tape:
                 needed.update(arguments)
                 steps.append(Step(slot, function, arguments))
         values = [value if slot in needed else None for slot, value in enumerate(self._values)]
-        return Replay(steps[::-1], [*values, None], result)
+        return Replay(steps[::-1], [*values, None], result, self._bytes)

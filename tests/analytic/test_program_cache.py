@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 import kernelcast as kc
-from kernelcast.analytic import frontends
+from kernelcast.analytic import remembered
 from kernelcast.analytic.frontends import cache
 from kernelcast.analytic.frontends.clang.frontend import ClangFrontend
 
@@ -44,7 +44,7 @@ def anew(monkeypatch):
     monkeypatch.setattr(ClangFrontend, "_parse", lambda *a: parses.append(1) or parse(*a))
 
     def run(kernel, configs=None, device="l4"):
-        frontends._of_digest.cache_clear()
+        remembered._of_digest.cache_clear()
         parses.clear()
         return kc.analyze(kernel.replace(), configs, device=device), len(parses)
 

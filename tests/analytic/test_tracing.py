@@ -1,5 +1,8 @@
 """A tape gives what its function gives, whatever the function does with its arrays."""
 
+import itertools
+import tracemalloc
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -160,3 +163,14 @@ def test_an_error_is_the_functions_own():
                 compiled("f", function, {"n": np.array([n])})
         else:
             assert compiled("f", function, {"n": np.array([n])})["y"] == n + 1
+
+
+def test_the_tapes_of_many_functions_take_bounded_memory():
+    compiled = Compiled()
+    tracemalloc.start()
+    try:
+        for key, n in itertools.product(range(150), (1, 2)):
+            compiled(key, lambda c: {"y": (c["n"] * np.arange(10**5)).sum()}, {"n": np.array([n])})
+        assert tracemalloc.get_traced_memory()[0] < 40e6
+    finally:
+        tracemalloc.stop()

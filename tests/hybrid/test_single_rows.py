@@ -9,7 +9,9 @@ import pytest
 
 import kernelcast as kc
 from kernelcast.analysis import configurations, extract
+from kernelcast.analytic import remembered
 from kernelcast.analytic.counting.sampler import Sampler
+from kernelcast.analytic.tracing import is_traced
 from kernelcast.features.gpu import extractor
 from kernelcast.features.gpu.library import LibraryExtractor
 from kernelcast.features.gpu.nvidia import NvidiaExtractor
@@ -28,6 +30,11 @@ KERNELS = [
     ("library/matmul", "m", "h100-sxm"),
     ("library/attention", "key_length", "l4"),
 ]
+
+
+@pytest.fixture(autouse=True)
+def no_tapes_yet():
+    remembered._of_digest.cache_clear()
 
 
 def rows_of(kernel, name, sizes):
@@ -73,6 +80,29 @@ def test_parameters_devices_and_conditions_have_their_own_tapes():
     for device in ("l4", "t4"):
         loop = [kc.predict(kernel, row, device=device)["time_ms"][0] for row in rows]
         assert loop == pytest.approx(kc.predict(kernel, rows, device=device)["time_ms"].tolist())
+
+
+@pytest.mark.parametrize(("spec", "name", "device"), KERNELS[1::2])
+def test_copies_of_a_kernel_at_other_sizes_give_what_a_table_gives(spec, name, device):
+    kernel = kc.load_kernel(spec)
+    (first,) = rows_of(kernel, name, [1])
+    del first[name]
+    copies = [kernel.replace(args=kernel.args | kernel.derived | {name: size}) for size in SIZES]
+    loop = [kc.predict(copy, first, device=device)["time_ms"][0] for copy in copies]
+    table = kc.predict(kernel, rows_of(kernel, name, SIZES), device=device)
+    assert loop == pytest.approx(table["time_ms"].tolist(), nan_ok=True)
+
+
+def test_two_sizes_for_each_configuration_do_not_get_a_tape_each(monkeypatch):
+    runs, analyse = [], extractor.analyse
+    monkeypatch.setattr(
+        extractor, "analyse", lambda *a: runs.append(is_traced(a[0].grid)) or analyse(*a)
+    )
+    kernel = kc.load_kernel("examples/vector_add")
+    for config in kc.analyze(kernel, device="l4")[list(kernel.parameters)][:20].to_dict("records"):
+        for n in (10**5, 10**6):
+            kc.predict(kernel, config | {"n": n}, device="l4")
+    assert len(runs) == 41 and 1 <= sum(runs) <= 4
 
 
 def test_changing_a_result_changes_no_later_one():
