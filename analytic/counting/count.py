@@ -227,9 +227,7 @@ class Counter:
         work = issued * self.table[node.multiply_adds]
         self.add(f"matrix_{node.element}", work, node.line)
         self.add("matrix_operand_bytes", issued * self.table[node.operand_bytes], node.line)
-        self._certain[f"matrix_{node.element}"] = self._certain[
-            f"matrix_{node.element}"
-        ] + work * is_certain(path)
+        self._certain.add(f"matrix_{node.element}", work * is_certain(path))
         if node.issuer == "pair":
             self.add("matrix_by_pairs", work, node.line)
         elif node.issuer != "block":

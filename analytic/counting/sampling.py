@@ -7,7 +7,7 @@ The samples are dealt out to replicates, whose disagreement says when more are n
 """
 
 from collections.abc import Mapping, Sequence
-from functools import lru_cache, reduce
+from functools import reduce
 from typing import Any
 
 from kernelcast.analytic.arrays import Array, always_holds, at, ceil_div, clamp, may_hold, quotient
@@ -22,6 +22,7 @@ from kernelcast.analytic.counting.patterns import (
     together,
     unsettled,
 )
+from kernelcast.analytic.counting.stretches import fractions, repeated, stretches
 from kernelcast.analytic.counting.table import Table
 from kernelcast.analytic.counting.warps import Warps, warps_of
 from kernelcast.analytic.ir.evaluate import Evaluator, operations_in, scramble
@@ -36,7 +37,7 @@ from kernelcast.analytic.ir.terms import (
 )
 from kernelcast.analytic.ir.tree import Access, Loop, Path
 from kernelcast.analytic.profile import LINE_BYTES
-from kernelcast.analytic.tracing import np, recordable
+from kernelcast.analytic.tracing import np
 
 # A configuration with no more points than this is enumerated.
 _EXHAUSTIVE = 512
@@ -47,7 +48,6 @@ _COUNT_POINTS, _ADDRESS_POINTS = 256, 16
 # Each step up in effort takes this many times the points.
 GROWTH = 16
 _REPLICATES = 8
-_TABULATED = 4096
 
 
 class _AtPoints(Evaluator):
@@ -196,7 +196,7 @@ class Points:
     def _spread_warps(self, warp_size: int) -> None:
         self._warps, starts = warps_of([self.table[size] for size in BLOCK], warp_size)
         warps = ceil_div(self.table.threads, warp_size)
-        parent, warp = _repeat(warps)
+        parent, warp = repeated(warps)
         self.take(parent)
         self.rows["number"], self.rows["warp"] = warp, at(starts, parent) + warp
         self.rows["mask"] = at(self._warps.is_active, self.rows["warp"])
@@ -260,10 +260,8 @@ class Points:
                     whole = (0, np.maximum(size[:, None] - 1, 0))
                     bounds = bounds or self._bounds(ahead, {axis: whole})
                     low, high = (end.ravel() for end in map(np.asarray, bounds(linear[0])))
-                    low, step = (
-                        low - (test.op == "zero"),
-                        self._of(self.table[linear[1]], self.rows["config"]),
-                    )
+                    low = low - (test.op == "zero")
+                    step = self._of(self.table[linear[1]], self.rows["config"])
                     rising, steep = step > 0, np.maximum(np.abs(step), 1)
                     start = np.where(rising, -(high // steep), low // steep + 1)
                     windows.append((start, np.where(rising, -(low // steep), high // steep + 1)))
@@ -296,7 +294,7 @@ class Points:
             self.rows["weight"] = self.rows["weight"] * size
             return row
 
-        row, start, length, rough = _stretches(size, [*windows, *more])
+        row, start, length, rough = stretches(size, [*windows, *more])
         config = at(self.rows["config"], row)
         part = np.maximum(length / at(size, row), 0.25 / np.bincount(row)[row])
         share = at(self.rows["share"], row) * part
@@ -304,7 +302,7 @@ class Points:
         # The points that make a stretch exact, and then enough of those for its addresses.
         cycle = np.where(rough | (repeat == NEVER), length, np.minimum(repeat, length))
         is_exact = self._of(np.bincount(config, cycle) <= self._affordable, config)
-        steps = (step < LINE_BYTES for step in self._steps[axis].values())
+        steps: list[Any] = [step < LINE_BYTES for step in self._steps[axis].values()]
         matters = self._of(reduce(np.logical_or, steps, is_irregular), config) | (cycle > 1)
         if is_irregular:
             spare = np.rint(share * (_ADDRESS_POINTS * GROWTH**self.effort) / cycle)
@@ -314,25 +312,25 @@ class Points:
         count = np.where(is_exact | is_small, cycle, budget.astype(np.int64))
         is_sampled = (count < cycle) & (rough | (repeat > 1))
 
-        segment, index = _repeat(count)
+        segment, index = repeated(count)
         self.take(parents := at(row, segment))
         self.rows["share"], config = at(share / count, segment), self.rows["config"]
         cycle, length, jitter = at(cycle, segment), at(length, segment), self._jitter()
         # A step of a cycle lies in any repeat. A sample lies anywhere in its part of the stretch.
         weight, stride = ceil_div(length - index, cycle), cycle
         offset = index + np.floor(jitter * weight) * cycle
-        if np.count_nonzero(is_partial := (count := at(count, segment)) < cycle):
-            weight, stride = (
-                np.where(is_partial, length / count, weight),
-                np.where(is_partial, 1, cycle),
-            )
+        count = at(count, segment)
+        if np.count_nonzero(is_partial := count < cycle):
+            weight = np.where(is_partial, length / count, weight)
+            stride = np.where(is_partial, 1, cycle)
             offset = np.where(is_partial, (index + jitter) * weight, offset)
         self.rows[axis] = at(start, segment) + offset.astype(np.int64)
         self.rows["weight"], stride = self.rows["weight"] * weight, stride * (weight > 1)
         for access, step in self._steps[axis].items():
             self.rows[access] = np.gcd(self._of(step, config) * stride, self.rows[access])
         if np.count_nonzero(is_sampled):
-            self._deal(is_sampled := at(is_sampled, segment))
+            is_sampled = at(is_sampled, segment)
+            self._deal(is_sampled)
             if any(isinstance(one, Loop) and jumps(one.trips, axis) for one in ahead):
                 hiding = np.bincount(config, is_sampled, self.table.rows) > 0
                 self._may_hide = self._may_hide | hiding
@@ -344,9 +342,8 @@ class Points:
         return ordinal - config.searchsorted(config) if self.table.rows > 1 else ordinal
 
     def _jitter(self) -> Array:
-        """Fractions that fall in with no period in the code, nor with those of another axis."""
         self._axes += 1
-        return _fractions(self._ordinal(), self._axes)
+        return fractions(self._ordinal(), self._axes)
 
     def _deal(self, is_sampled: Array) -> None:
         new = is_sampled & (self.rows["replicate"] < 0)
@@ -410,49 +407,3 @@ class Points:
         kept = weight > 0
         self.take(kept)
         return weight[kept]
-
-
-@recordable
-def _fractions(ordinals: Array, axis: int) -> Array:
-    most = int(ordinals.max(initial=0))
-    if most >= _TABULATED:
-        return _scrambled(ordinals, axis)
-    fractions: Array = _tabulated(axis)[ordinals]
-    return fractions
-
-
-@lru_cache(maxsize=64)
-def _tabulated(axis: int) -> Array:
-    return _scrambled(np.arange(_TABULATED), axis)
-
-
-def _scrambled(ordinals: Array, axis: int) -> Array:
-    return np.asarray(scramble(scramble(ordinals * 64 + axis)) / 2**30)
-
-
-def _stretches(
-    size: Array, windows: list[tuple[Array, Array]]
-) -> tuple[Array, Array, Array, Array]:
-    """Cut each row's axis at the windows: row, start, length, and whether a window holds it."""
-    if not windows:
-        (row,) = size.nonzero()
-        return row, row * 0, size[row], row < 0
-    zero = 0 * size
-    ends = np.array([zero, size, *(zero + end for window in windows for end in window)], np.int64)
-    cuts = np.sort(clamp(ends, 0, size).T, axis=1)
-    lengths = cuts[:, 1:] - cuts[:, :-1]
-    row, position = lengths.nonzero()
-    start, own = cuts[row, position], at(ends, (slice(2, None), row))
-    inside = (start >= own[::2]) & (start < own[1::2])
-    return (
-        row,
-        start,
-        lengths[row, position],
-        inside[0] if len(windows) == 1 else inside.any(axis=0),
-    )
-
-
-def _repeat(counts: Array) -> tuple[Array, Array]:
-    """Each position `counts` times, and the number of each repetition."""
-    parent = np.repeat(np.arange(counts.shape[0]), counts)
-    return parent, np.arange(parent.shape[0]) - (counts.cumsum() - counts)[parent]

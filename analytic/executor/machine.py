@@ -13,7 +13,16 @@ from kernelcast.analytic.executor.types import Type
 from kernelcast.analytic.executor.unknowns import unknown
 from kernelcast.analytic.ir.algebra import Substitution, base_of, make
 from kernelcast.analytic.ir.geometry import BLOCKS, THREADS
-from kernelcast.analytic.ir.terms import FALSE, TRUE, Term, const, polynomial, term, varies
+from kernelcast.analytic.ir.terms import (
+    FALSE,
+    TRUE,
+    Term,
+    const,
+    is_compiled_in,
+    polynomial,
+    term,
+    varies,
+)
 from kernelcast.analytic.ir.tree import (
     Access,
     Barrier,
@@ -126,8 +135,7 @@ class Machine:
 
     def decided(self, condition: Term) -> Term:
         """A condition that the compiler knows becomes a constant, as it would in an #if."""
-        is_known = condition.leaves and all(leaf.op == "param" for leaf in condition.leaves)
-        if self.is_scouting or condition.unknown or not is_known:
+        if self.is_scouting or not (condition.leaves and is_compiled_in(condition)):
             return condition
         value = self._parameters(condition)
         if value.op != "const":

@@ -1,9 +1,8 @@
 """Front ends turn a kernel's source into Programs. Each meets the protocol here."""
 
 from collections.abc import Iterator, Mapping
-from functools import lru_cache, partial
+from functools import partial
 from typing import Protocol
-from weakref import WeakKeyDictionary
 
 from kernelcast.analytic.arrays import Array
 from kernelcast.analytic.ir.tree import Program

@@ -7,7 +7,7 @@ from typing import Any
 
 from kernelcast.analytic.executor.types import Kind, Type
 from kernelcast.analytic.ir.algebra import fconst
-from kernelcast.analytic.ir.terms import Term, const
+from kernelcast.analytic.ir.terms import Term, const, is_compiled_in
 from kernelcast.analytic.ir.tiles import Operand, Shape
 from kernelcast.analytic.spec.python.dtypes import FLOATS, INTEGERS
 
@@ -52,10 +52,7 @@ class Tile:
     @property
     def is_constexpr(self) -> bool:
         """Whether the compiler knows it."""
-        value = self.value
-        return not (self.shape or value.unknown or self.dtype.kind == "pointer") and all(
-            leaf.op == "param" for leaf in value.leaves
-        )
+        return not (self.shape or self.dtype.kind == "pointer") and is_compiled_in(self.value)
 
 
 @dataclass(frozen=True, eq=False)
