@@ -26,7 +26,7 @@ from kernelcast.analytic.ir.terms import (
     varies,
     walk,
 )
-from kernelcast.analytic.tracing import np
+from kernelcast.analytic.tracing import np, recordable
 
 # How far a loaded index ranges, in elements, where its type allows.
 RANDOM_INDEX_RANGE = 2**22
@@ -77,6 +77,11 @@ def scramble(value: Any) -> Any:
     return (value >> np.uint64(34)).astype(np.int64)
 
 
+@recordable
+def _element(contents: Any, is_float: bool, index: Any) -> Any:
+    return contents.values.take(index, mode="clip").astype(float if is_float else np.int64)
+
+
 def unknown_range(value: Term) -> int:
     return min(2**value.data.bits, RANDOM_INDEX_RANGE) if value.data.bits else 1
 
@@ -119,9 +124,7 @@ class Evaluator:
                 return mixed / 2**30
             return mixed % unknown_range(value) * value.data.multiple_of
         if op == "element":
-            contents, is_float = value.data
-            found = contents.values.take(self(value.args[0]), mode="clip")
-            return found.astype(float if is_float else np.int64)
+            return _element(*value.data, self(value.args[0]))
         if op == "chance":
             return np.asarray(value.data >= 0.5)
         if op == "recur":
