@@ -207,7 +207,7 @@ class _Recurrence:
     def __init__(self, scope: Evaluator, value: Term) -> None:
         self.scope, self.updates = scope, value.args[2::2]
         self.counter, *self.states = value.data[0]
-        self.leaves = value.leaves
+        self.leaves, self._uniform = value.leaves, _uniform_part(value)
         self.first = [scope._with({self.counter: 0})(start) for start in value.args[1::2]]
         self.step, self.current = 0, self.first
 
@@ -240,6 +240,8 @@ class _Recurrence:
     def cycle(self, most: int) -> Any:
         """After how many steps the first states come back; 0 if not within `most`."""
         lengths: Any = 0
+        if self._uniform and not np.any(self.scope(self._uniform).cycle(most)):
+            return lengths  # which spares stepping through the states that each thread has
         for step in range(1, 0 if self.counter in leaves_of(self.updates) else most + 1):
             self._move_to(step)
             is_back = reduce(np.logical_and, map(np.equal, self.current, self.first))
@@ -247,6 +249,23 @@ class _Recurrence:
             if lengths.all():
                 break
         return lengths
+
+
+@lru_cache(maxsize=1024)
+def _uniform_part(recurrence: Term) -> Term | None:
+    """The recurrence of the states that all threads share, if only some are such."""
+    counter, *states = recurrence.data[0]
+    rules = dict(
+        zip(states, zip(recurrence.args[1::2], recurrence.args[2::2], strict=True), strict=True)
+    )
+    own = {leaf for leaf in recurrence.leaves if leaf.op in AXIS_LEAVES}
+    while more := {s for s, rule in rules.items() if s not in own and own & leaves_of(rule)}:
+        own |= more
+    shared = [state for state in states if state not in own]
+    if len(shared) in (0, len(states)):
+        return None
+    inputs = (part for state in shared for part in rules[state])
+    return term("recur", _STEPPER, *inputs, data=((counter, *shared),))
 
 
 @lru_cache(maxsize=1024)
