@@ -124,7 +124,8 @@ class Evaluator:
                 return mixed / 2**30
             return mixed % unknown_range(value) * value.data.multiple_of
         if op == "element":
-            return _element(*value.data, self(value.args[0]))
+            contents, is_float = value.data
+            return _element(contents, is_float, self(value.args[0]))
         if op == "chance":
             return np.asarray(value.data >= 0.5)
         if op == "recur":
