@@ -1,9 +1,11 @@
 """Runs independent jobs on all cores, or on a Dask cluster, with the same results."""
 
 import multiprocessing
+import os
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
+from functools import partial
 from importlib import import_module
 from typing import Any, TypeVar
 
@@ -13,6 +15,7 @@ from kernelcast.progress import progress
 Job = TypeVar("Job")
 Result = TypeVar("Result")
 _RETRIES = 3
+_SETTINGS = ("KERNELCAST_", "XDG_CACHE_HOME")
 
 
 def parallel_map(
@@ -65,6 +68,18 @@ def _send(steps: Callable[[], Iterator[object]], theirs: Any, ours: Any) -> None
             theirs.send(error)
 
 
+def _settings() -> dict[str, str]:
+    return {name: text for name, text in os.environ.items() if name.startswith(_SETTINGS)}
+
+
+def _with_settings(settings: dict[str, str], function: Callable[[Job], Result], job: Job) -> Result:
+    """Workers are reused, and would keep the environment that they were started in."""
+    for name in _settings().keys() - settings.keys():
+        del os.environ[name]
+    os.environ.update(settings)
+    return function(job)
+
+
 def stream(
     function: Callable[[Job], Result], jobs: Iterable[Job], scheduler: str | None = None
 ) -> Iterator[Result]:
@@ -78,7 +93,7 @@ def stream(
         # It replaces a worker that has grown, which loses no job.
         warnings.filterwarnings("ignore", "A worker stopped while some jobs")
         yield from Parallel(-1, return_as="generator", max_nbytes=None)(
-            map(delayed(function), jobs)
+            map(delayed(partial(_with_settings, _settings(), function)), jobs)
         )
         return
     try:

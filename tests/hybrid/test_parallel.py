@@ -45,3 +45,15 @@ def test_a_lost_worker_changes_no_result(scheduler, tmp_path):
 
     assert parallel_map(square, range(8), "", scheduler) == [n**2 for n in range(8)]
     assert Path(marker).exists()
+
+
+def test_reused_workers_follow_the_settings_in_the_environment(monkeypatch):
+    def read():
+        return set(parallel_map(os.getenv, ["KERNELCAST_NO_CACHE"] * 4, "Reading"))
+
+    monkeypatch.delenv("KERNELCAST_NO_CACHE", raising=False)
+    assert read() == {None}
+    monkeypatch.setenv("KERNELCAST_NO_CACHE", "1")
+    assert read() == {"1"}
+    monkeypatch.delenv("KERNELCAST_NO_CACHE")
+    assert read() == {None}
